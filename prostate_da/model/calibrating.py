@@ -24,14 +24,14 @@ class Calibrated:
 
 
 def calibrate(
-    source: SourceScores, training_rate: float, target_scores: np.ndarray, target_patients: int
+    source: SourceScores, training_rate: float, target_terms: np.ndarray, target_patients: int
 ) -> Calibrated:
-    """`target_scores` are the classifier's log-odds for a sample of the target's voxels."""
-    fitted = _fitted(source, source.terms) if source.held_out else None
+    """`target_terms` are like the source's, for a sample of the target's voxels."""
+    fitted = _fitted(source) if source.held_out else None
     calibration = fitted or _corrected_for_sampling(source, training_rate)
     threshold = _best_dice_threshold(calibration.probability(source.terms), source)
-    if fitted and (plain := _fitted(source, source.terms[:, :1])):
-        probability = plain.probability(target_scores[:, None])
+    if fitted:
+        probability = fitted.probability(target_terms)
         rate = estimate_cancer_rate(probability, source.cancer_rate, target_patients)
         shift = float(logit(rate) - logit(source.cancer_rate))
         calibration = replace(calibration, bias=calibration.bias + shift)
@@ -49,8 +49,9 @@ def estimate_cancer_rate(probability: np.ndarray, source_rate: float, patients: 
     return float(rate)
 
 
-def _fitted(source: SourceScores, terms: np.ndarray) -> Calibration | None:
+def _fitted(source: SourceScores) -> Calibration | None:
     """None if the scores say nothing, as a fit would then turn the map upside down."""
+    terms = source.terms
     is_local = np.array([name != "exam_peak" for name in TERMS[: terms.shape[1]]])
     used = np.ones(terms.shape[1], dtype=bool)
     while (used & is_local).any():

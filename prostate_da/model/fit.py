@@ -12,7 +12,7 @@ from prostate_da.model.calibrating import calibrate
 from prostate_da.model.classifiers import CLASSIFIERS
 from prostate_da.model.domains import Domains, require_no_label_column
 from prostate_da.model.drift import scanner_findings, usual_profile
-from prostate_da.model.held_out import fit_and_score
+from prostate_da.model.held_out import fit_and_score, score_target
 from prostate_da.model.model import Model, Origin
 from prostate_da.model.scorer import Scorer
 from prostate_da.model.selection import Selection, select
@@ -58,7 +58,7 @@ def fit_model(
     calibrated = calibrate(
         source_scores,
         training_rate=domains.training.labels.mean(),
-        target_scores=scorer.log_odds(domains.target.table.take(columns, axis=1)),
+        target_terms=score_target(domains, columns, scorer, settings.spatial, scheduler),
         target_patients=len({exam.patient for exam in domains.target_exams}),
     )
     target_map = domains.target_scaling.of_columns(columns)

@@ -1,4 +1,4 @@
-"""Scoring each source patient with a classifier that has not seen them."""
+"""Scoring whole exams, each with a classifier that has not seen its patient."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 from prostate_da.adaptation.affine import AffineMap
 from prostate_da.cohort.parallel import map_exams
 from prostate_da.cohort.sampling import evenly_by_class, patient_numbers
-from prostate_da.cohort.store import LabelledExam
+from prostate_da.cohort.store import LabelledExam, StoredExam
 from prostate_da.model.calibration import calibration_terms
 from prostate_da.model.classifiers import CLASSIFIERS
 from prostate_da.model.domains import Domains
@@ -65,6 +65,19 @@ def fit_and_score(
     return scorer, SourceScores(terms, labels, volumes_mm3, held_out)
 
 
+def score_target(
+    domains: Domains, columns: np.ndarray, scorer: Scorer, spatial: bool, scheduler: str | None
+) -> np.ndarray:
+    """The calibration's terms for an even sample of the target's voxels."""
+    scaling = domains.target_scaling.of_columns(columns)
+    step = sum(exam.voxels for exam in domains.target_exams) // SCORED_VOXELS + 1
+    task = partial(
+        _terms, columns=columns, scaling=scaling, scorer=scorer, spatial=spatial, step=step
+    )
+    label = "Estimating the target's cancer rate"
+    return np.concatenate(map_exams(task, domains.target_exams, label, scheduler))
+
+
 def patient_folds(domains: Domains) -> np.ndarray:
     """A fold for each source exam, all 0 if none can be left out. Cancers are dealt out by size."""
     patients = patient_numbers([each.exam for each in domains.source_exams])
@@ -83,10 +96,22 @@ def _score_exam(
     most_a_class: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     labelled, scaling, scorer = job
-    log_odds = score_rows(labelled.exam.table(), columns, scaling, scorer)
-    terms = calibration_terms(log_odds, labelled.exam.anatomy(), spatial=spatial)
+    terms = _terms(labelled.exam, columns, scaling, scorer, spatial)
     labels = labelled.labels()
     kept = evenly_by_class(labels, most_a_class)
     classes = labels[kept].astype(int)
     stands_for = np.bincount(labels)[classes] / np.bincount(classes)[classes]
     return terms[kept], labels[kept], stands_for * labelled.exam.voxel_mm3
+
+
+def _terms(
+    exam: StoredExam,
+    columns: np.ndarray,
+    scaling: AffineMap,
+    scorer: Scorer,
+    spatial: bool,
+    step: int = 1,
+) -> np.ndarray:
+    log_odds = score_rows(exam.table(), columns, scaling, scorer)
+    # A copy, so that the rows left out are freed.
+    return calibration_terms(log_odds, exam.anatomy(), spatial=spatial)[::step].copy()

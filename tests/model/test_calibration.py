@@ -22,35 +22,35 @@ def oversampled_source(rate, held_out=True):
 
 
 def test_probabilities_are_the_true_posterior_despite_balanced_sampling():
-    target = scores(0.1, 1)[0]
+    target = scores(0.1, 1)[0][:, None]
     fitted = calibrate(oversampled_source(0.1), 0.5, target, 40)
-    found = fitted.calibration.probability(target[:, None])
-    np.testing.assert_allclose(found, expit(SEPARATION * target + logit(0.1)), atol=0.04)
+    found = fitted.calibration.probability(target)
+    np.testing.assert_allclose(found, expit(SEPARATION * target[:, 0] + logit(0.1)), atol=0.04)
     assert fitted.trusted
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.4])
 def test_the_mean_probability_follows_a_target_with_another_cancer_rate(rate):
-    target = scores(rate, 1)[0]
+    target = scores(rate, 1)[0][:, None]
     fitted = calibrate(oversampled_source(0.13), 0.5, target, 40)
-    assert fitted.calibration.probability(target[:, None]).mean() == pytest.approx(rate, rel=0.25)
+    assert fitted.calibration.probability(target).mean() == pytest.approx(rate, rel=0.25)
 
 
 def test_one_benign_target_patient_does_not_zero_the_model():
-    fitted = calibrate(oversampled_source(0.13), 0.5, scores(0, 1)[0], 1)
+    fitted = calibrate(oversampled_source(0.13), 0.5, scores(0, 1)[0][:, None], 1)
     assert fitted.calibration.probability(np.array([[2.0]])) > 0.8
 
 
 def test_scores_that_point_the_wrong_way_do_not_turn_the_map_over():
     source = oversampled_source(0.1)
     source.terms[:] *= -1
-    fitted = calibrate(source, 0.5, source.terms[:, 0], 10)
+    fitted = calibrate(source, 0.5, source.terms, 10)
     assert fitted.calibration.weights[0] > 0
     assert not fitted.trusted
 
 
 def test_with_no_held_out_patient_the_sampling_is_still_corrected_for():
-    fitted = calibrate(oversampled_source(0.1, held_out=False), 0.5, np.zeros(5), 10)
+    fitted = calibrate(oversampled_source(0.1, held_out=False), 0.5, np.zeros((5, 1)), 10)
     assert fitted.calibration.probability(np.zeros((1, 1))) == pytest.approx(0.1, abs=0.005)
     assert not fitted.trusted
 
