@@ -38,7 +38,8 @@ SELECTIONS: dict[str, dict[str, Any]] = {
 }
 VARIANTS = SELECTIONS | {
     RAW: {"features": {"normalise": False}},
-    "no context features": {"features": {"context": False}},
+    "no excess features": {"features": {"excess": False}},
+    "no context or excess features": {"features": {"context": False}},
     "no per-scanner scaling": {"adaptation": "none"},
     MEAN_SD: {"robust_scaling": False},
     "logistic regression": {"classifier": "logistic"},
@@ -122,7 +123,7 @@ def on_real_exams(simulated: Path, data: Path, cache: Path) -> dict[str, Figures
     return {
         "among four exams": together,
         "as the only target exam": alone,
-        f"among four, {MEAN_SD}": aucs(real, MEAN_SD),
+        **{f"among four, {variant}": aucs(real, variant) for variant in (MEAN_SD, RAW)},
     }
 
 

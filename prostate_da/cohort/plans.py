@@ -6,7 +6,7 @@ from prostate_da.cohort.checks import study_sequences
 from prostate_da.cohort.exam_features import FeaturePlan
 from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import Finding, InputError, listed, raise_errors
-from prostate_da.features.extract import ZONE_FEATURE, feature_names
+from prostate_da.features.extract import feature_names, needs_zones
 from prostate_da.features.recipe import FeatureRecipe
 
 
@@ -31,9 +31,7 @@ def plan_features(
 
 def with_recipe(plan: FeaturePlan, recipe: FeatureRecipe) -> FeaturePlan:
     """The plan for the same exams by another recipe."""
-    return (
-        _plan(plan.sequences, recipe, zones=ZONE_FEATURE in plan.names) if plan.sequences else plan
-    )
+    return _plan(plan.sequences, recipe, zones=needs_zones(plan.names)) if plan.sequences else plan
 
 
 def _plan(sequences: Sequence[str], recipe: FeatureRecipe, *, zones: bool) -> FeaturePlan:

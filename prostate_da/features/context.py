@@ -6,10 +6,13 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import ndimage
 
-from prostate_da.features.normalise import typical_tissue
+from prostate_da.features.normalise import contrast_to_gland
 from prostate_da.features.smoothing import MaskSmoother
 
-POSITION_FEATURES = ("lateral", "posterior", "superior", "edge_distance_mm", "depth")
+POSITION_FEATURES = (
+    *("lateral", "posterior", "superior", "edge_distance_mm", "depth"),
+    *("inside", "midline", "polar", "diagonal", "midline_diagonal"),
+)
 _SCALES_MM = {
     "contrast": (1, 2, 4, 8),
     "layer_contrast": (1, 3),
@@ -40,8 +43,8 @@ def in_peripheral_zone(zones: np.ndarray, mask: np.ndarray) -> np.ndarray:
 class GlandContext:
     """Context features for the voxels of one mask, as `array[mask]` lists them."""
 
-    def __init__(self, mask: np.ndarray, spacing_mm: np.ndarray):
-        self._smoother = MaskSmoother(mask, spacing_mm)
+    def __init__(self, smoother: MaskSmoother):
+        self._smoother = smoother
         self._indices = np.nonzero(self._smoother.mask)
 
     def position_block(self, names: Sequence[str]) -> np.ndarray:
@@ -54,14 +57,17 @@ class GlandContext:
             "superior": superior,
             "edge_distance_mm": self._edge_distance_mm,
             "depth": self._depth,
+            "inside": self._smoother.coverage(2.0),
+            # The urethra, central zone and anterior stroma are dark, and lie along the midline.
+            "midline": np.exp(-3 * left**2),
+            "polar": superior**2,
+            "diagonal": superior * posterior,
+            "midline_diagonal": np.exp(-2 * left**2) * superior * posterior,
         }
         return np.array([columns[name] for name in names], np.float32).T
 
     def image_block(self, values: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        centre, spread = typical_tissue(values)
-        # Clipped, so that a few extreme voxels cannot dominate their neighbourhood.
-        contrast = np.clip((values - np.float32(centre)) / np.float32(spread), -10, 10)
-        smoother = self._smoother
+        contrast, smoother = contrast_to_gland(values), self._smoother
 
         @cache
         def mean(scale_mm: float) -> np.ndarray:

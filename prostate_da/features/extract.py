@@ -1,7 +1,8 @@
 """From an exam's images to its table of features, one row a mask voxel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from prostate_da.features.context import (
     in_peripheral_zone,
 )
 from prostate_da.features.dce import CURVE_FEATURES, analyse_dce
+from prostate_da.features.excess import ZONED, excess_block, excess_names, is_excess_feature
 from prostate_da.features.normalise import standardise, without_coil_bias
 from prostate_da.features.plane import WorkingPlane
 from prostate_da.features.recipe import FeatureRecipe
+from prostate_da.features.smoothing import MaskSmoother
 
 ZONE_FEATURE = "gland.peripheral_zone"
 # Ratios of signals, in which the coil's gain cancels.
@@ -43,7 +46,13 @@ def feature_names(sequences: Sequence[str], recipe: FeatureRecipe, *, zones: boo
     if recipe.context:
         names += [f"{sequence}.{name}" for sequence in sequences for name in IMAGE_CONTEXT_FEATURES]
         names += [f"gland.{name}" for name in POSITION_FEATURES] + [ZONE_FEATURE] * zones
+        if recipe.excess:
+            names += excess_names(sequences, zones=zones)
     return names
+
+
+def needs_zones(names: Iterable[str]) -> bool:
+    return any(name == ZONE_FEATURE or name.rpartition(".")[2].startswith(ZONED) for name in names)
 
 
 def family_of(name: str) -> str:
@@ -52,6 +61,8 @@ def family_of(name: str) -> str:
         return "DCE curve"
     if name.startswith("gland.") or feature in IMAGE_CONTEXT_FEATURES:
         return "context"
+    if is_excess_feature(feature):
+        return "excess"
     return FAMILY.get(feature, "other")
 
 
@@ -75,11 +86,14 @@ def extract_features(
         )  # fmt: skip
         if curves is not None:
             blocks.append((curve_names, curves))
-    if scans.zones is not None:
-        blocks.append(([ZONE_FEATURE], in_peripheral_zone(scans.zones, scans.mask)[:, None]))
+    peripheral = None
+    if needs_zones(names):
+        assert scans.zones is not None
+        in_zone = in_peripheral_zone(scans.zones, scans.mask)
+        blocks.append(([ZONE_FEATURE], in_zone[:, None]))
+        peripheral = plane.to_working_rows(in_zone)
 
-    working = [block for block in _working_blocks(images, plane, recipe, set(names)) if block[0]]
-    if working:
+    if working := list(_working_blocks(images, peripheral, plane, recipe, set(names))):
         working_names, working_table = _side_by_side(working)
         blocks.append((working_names, plane.to_exam_rows(working_table)))
     computed_names, table = _side_by_side(blocks)
@@ -87,28 +101,39 @@ def extract_features(
 
 
 def _working_blocks(
-    images: dict[str, np.ndarray], plane: WorkingPlane, recipe: FeatureRecipe, wanted: set[str]
+    images: dict[str, np.ndarray],
+    peripheral: np.ndarray | None,
+    plane: WorkingPlane,
+    recipe: FeatureRecipe,
+    wanted: set[str],
 ) -> Iterator[tuple[list[str], np.ndarray]]:
     def among(sequence: str, features: Sequence[str]) -> list[str]:
         return [feature for feature in features if f"{sequence}.{feature}" in wanted]
 
-    gland = GlandContext(plane.mask, plane.spacing_mm)
-    if positions := among("gland", POSITION_FEATURES):
-        yield [f"gland.{name}" for name in positions], gland.position_block(positions)
-    for sequence, exam_image in images.items():
-        local, context = among(sequence, BLOCK_FEATURES), among(sequence, IMAGE_CONTEXT_FEATURES)
-        if not local and not context:
-            continue
-        image = plane.resample(exam_image)
+    @cache
+    def prepared(sequence: str) -> np.ndarray:
+        image = plane.resample(images[sequence])
         if recipe.correct_bias and sequence not in _FREE_OF_COIL_BIAS:
             image = without_coil_bias(image, plane.mask)
-        if recipe.normalise and sequence != "adc":
-            image = standardise(image, plane.mask)
-        if local:
-            yield [f"{sequence}.{name}" for name in local], image_block(image, plane.mask, local)
-        if context:
-            table = gland.image_block(image[plane.mask], context)
+        return standardise(image, plane.mask) if recipe.normalise and sequence != "adc" else image
+
+    def values(sequence: str) -> np.ndarray:
+        return prepared(sequence)[plane.mask]
+
+    smoother = MaskSmoother(plane.mask, plane.spacing_mm)
+    gland = GlandContext(smoother)
+    if positions := among("gland", POSITION_FEATURES):
+        yield [f"gland.{name}" for name in positions], gland.position_block(positions)
+    for sequence in images:
+        if local := among(sequence, BLOCK_FEATURES):
+            table = image_block(prepared(sequence), plane.mask, local)
+            yield [f"{sequence}.{name}" for name in local], table
+        if context := among(sequence, IMAGE_CONTEXT_FEATURES):
+            table = gland.image_block(values(sequence), context)
             yield [f"{sequence}.{name}" for name in context], table
+    for zones in False, True:
+        if names := [name for name in excess_names(list(images), zones=zones) if name in wanted]:
+            yield names, excess_block(names, values, smoother, peripheral if zones else None)
 
 
 def _side_by_side(blocks: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:

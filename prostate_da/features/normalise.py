@@ -22,6 +22,12 @@ def typical_tissue(values: np.ndarray) -> tuple[float, float]:
     return centre, spread or float(ordered.std(dtype=float)) or 1.0
 
 
+def contrast_to_gland(values: np.ndarray) -> np.ndarray:
+    centre, spread = typical_tissue(values)
+    # Clipped, so that a few extreme voxels cannot dominate their neighbourhood.
+    return np.clip((values - np.float32(centre)) / np.float32(spread), -10, 10)
+
+
 def standardise(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     centre, spread = typical_tissue(image[mask])
     return (image - np.float32(centre)) / np.float32(spread)

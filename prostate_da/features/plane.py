@@ -16,6 +16,7 @@ class WorkingPlane:
         self._steps = np.round(spacing_mm / np.asarray(exam_spacing_mm[1:], dtype=float), 4)
         self.spacing_mm = np.array([round(float(exam_spacing_mm[0]), 3), spacing_mm, spacing_mm])
         sizes = np.floor((np.array(exam_mask.shape[1:]) - 1) / self._steps).astype(int) + 2
+        self._exam_mask = exam_mask
         self.shape = (exam_mask.shape[0], int(sizes[0]), int(sizes[1]))
 
         slices, rows, columns = np.nonzero(exam_mask)
@@ -48,6 +49,13 @@ class WorkingPlane:
             _resample_rows(pixels, step, _half_bell(step), image)
             image = image.swapaxes(1, 2)
         return np.ascontiguousarray(image)
+
+    def to_working_rows(self, values: np.ndarray) -> np.ndarray:
+        """A value for each of `mask`'s voxels, averaged from the exam's mask voxels alone."""
+        volume = np.zeros(self._exam_mask.shape, np.float32)
+        volume[self._exam_mask] = values
+        total, weight = (self.resample(each)[self.mask] for each in (volume, self._exam_mask))
+        return total / np.maximum(weight, np.float32(1e-6))
 
     def to_exam_rows(self, table: np.ndarray) -> np.ndarray:
         """A row for each of the exam's mask voxels, from a row for each of `mask`'s."""

@@ -15,6 +15,7 @@ class FeatureRecipe:
     correct_bias: bool = False
     context: bool = True
     register: bool = False
+    excess: bool = True
 
 
 PAPER_RECIPE = FeatureRecipe(normalise=False, context=False)

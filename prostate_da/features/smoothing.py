@@ -5,6 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
+# One SD, or one for each of the slice, row and column axes. An SD of 0 leaves its axis alone.
+Sigma = float | tuple[float, float, float]
+
 
 class MaskSmoother:
     """Filters per-voxel values, listed as `array[mask]`, at a scale in millimetres."""
@@ -12,13 +15,17 @@ class MaskSmoother:
     def __init__(self, mask: np.ndarray, spacing_mm: np.ndarray):
         self.mask = mask[ndimage.find_objects(mask.view(np.uint8))[0]]
         self.spacing_mm = np.round(spacing_mm, 4)
-        self._coverage: dict[float, np.ndarray] = {}
+        self._coverage: dict[Sigma, np.ndarray] = {}
 
-    def mean(self, values: np.ndarray, sigma_mm: float) -> np.ndarray:
-        """The Gaussian average, in 3D."""
+    def mean(self, values: np.ndarray, sigma_mm: Sigma) -> np.ndarray:
+        """The Gaussian average."""
+        return self._blur(values, sigma_mm) / self.coverage(sigma_mm)
+
+    def coverage(self, sigma_mm: Sigma) -> np.ndarray:
+        """The share of the Gaussian around each voxel that lies in the mask."""
         if sigma_mm not in self._coverage:
-            self._coverage[sigma_mm] = self._blur(np.ones_like(values), sigma_mm)
-        return self._blur(values, sigma_mm) / self._coverage[sigma_mm]
+            self._coverage[sigma_mm] = self._blur(np.ones(1), sigma_mm)
+        return self._coverage[sigma_mm]
 
     def highest(self, values: np.ndarray, reach_mm: float) -> np.ndarray:
         """The maximum within a square of the slice."""
@@ -38,11 +45,11 @@ class MaskSmoother:
         volume[self.mask] = values
         return volume
 
-    def _blur(self, values: np.ndarray, sigma_mm: float) -> np.ndarray:
+    def _blur(self, values: np.ndarray, sigma_mm: Sigma) -> np.ndarray:
         # Three small matrix products beat a sliding filter several times over at these widths.
         slices, rows, columns = (
-            _gaussian_matrix(size, sigma_mm / spacing_mm)
-            for size, spacing_mm in zip(self.mask.shape, self.spacing_mm, strict=True)
+            _gaussian_matrix(size, sigma)
+            for size, sigma in zip(self.mask.shape, sigma_mm / self.spacing_mm, strict=True)
         )
         volume = rows @ self._volume(values, 0) @ columns
         return (slices @ volume.reshape(len(slices), -1)).reshape(self.mask.shape)[self.mask]
@@ -50,6 +57,8 @@ class MaskSmoother:
 
 @lru_cache(maxsize=256)
 def _gaussian_matrix(size: int, sigma: float) -> np.ndarray:
+    if not sigma:
+        return np.eye(size, dtype=np.float32)
     offsets = np.arange(1 - size, size) / sigma
     profile = np.where(np.abs(offsets) <= 4, np.exp(-0.5 * offsets**2), 0)
     reach = np.arange(-int(4 * sigma), int(4 * sigma) + 1) / sigma

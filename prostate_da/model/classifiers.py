@@ -14,13 +14,13 @@ from prostate_da.model.calibration import sigmoid
 from prostate_da.model.scorer import Scorer, add_leaves
 
 LIMIT_IN_SD = 4.0
-TREES = 200
+TREES = 150
 TREE_DEPTH = 5
 ROWS_A_TREE = 4000
 SPLITS_TRIED = 10
 LEAST_ROWS_A_LEAF = 20
 LEARNING_RATE = 0.1
-LINEAR_HEAD_START = 0.35
+LINEAR_HEAD_START = 0.6
 _LEAST_CURVATURE = 0.02
 
 
@@ -31,7 +31,7 @@ def fit_svm(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
 
 def fit_logistic(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
     # Voxels of one patient are near copies, so the penalty does not fade as more are drawn.
-    fitted = LogisticRegression(C=100 / len(rows), solver="newton-cholesky", tol=1e-3)
+    fitted = LogisticRegression(C=30 / len(rows), solver="newton-cholesky", tol=1e-3)
     fitted.fit(np.clip(rows, -LIMIT_IN_SD, LIMIT_IN_SD), labels)
     return Scorer.linear(fitted.coef_[0], fitted.intercept_[0], LIMIT_IN_SD)
 

@@ -24,6 +24,7 @@ from prostate_da.model.scorer import Scorer
 FORMAT = 1
 MAX_MODEL_BYTES = 2**30
 _DOCUMENT = "model.json"
+_RECIPE_KEYS = ("spacing_mm", "normalise", "correct_bias", "context", "register")
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
     *(KeyError, ValueError, TypeError, AttributeError),
@@ -36,7 +37,7 @@ def save_model(path: Path, model: Model) -> None:
         "written_by": f"prostate-da {__version__}",
         "feature_version": FEATURE_VERSION,
         "sequences": model.plan.sequences,
-        "recipe": asdict(model.plan.recipe),
+        "recipe": {name: getattr(model.plan.recipe, name) for name in _RECIPE_KEYS},
         "features": model.plan.names,
         "bias": model.scorer.bias,
         "limit": model.scorer.limit,
@@ -114,7 +115,8 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
 def _read_plan(document: dict[str, Any]) -> FeaturePlan:
     recipe = FeatureRecipe(**document["recipe"])
     plan = FeaturePlan(tuple(document["sequences"]), recipe, tuple(document["features"]))
-    unknown = set(plan.names) - set(feature_names(plan.sequences, recipe, zones=True))
+    known = (feature_names(plan.sequences, recipe, zones=zones) for zones in (False, True))
+    unknown = set(plan.names).difference(*known)
     if plan.sequences and unknown:
         raise InputError(
             f"the model uses features that this release lacks: {', '.join(sorted(unknown))}",

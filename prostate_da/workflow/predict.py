@@ -17,7 +17,7 @@ from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import Finding, raise_errors
 from prostate_da.evaluation.candidates import Candidate, write_candidate_table
 from prostate_da.export.nifti_maps import write_maps
-from prostate_da.features.extract import ZONE_FEATURE
+from prostate_da.features.extract import needs_zones
 from prostate_da.model.drift import Drift, drift_findings, drift_of
 from prostate_da.model.file import load_model
 from prostate_da.model.model import Model
@@ -88,7 +88,7 @@ def _checked(records: list[ExamRecord], model: Model) -> list[Finding]:
         require_column(records, "features", "the model was trained on features computed elsewhere")
     else:
         raise_errors(study_sequences(records, model.plan.sequences)[1])
-        if ZONE_FEATURE in model.plan.names:
+        if needs_zones(model.plan.names):
             require_column(records, "zones", "the model uses the zone of each voxel")
     adapted = model.origin.target_scanners
     for scanner in dict.fromkeys(record.scanner for record in records):

@@ -19,7 +19,9 @@ SPOT = 4, 32, 45
 
 
 def context_maps(image, names=IMAGE_CONTEXT_FEATURES, mask=GLAND):
-    table = GlandContext(mask, SPACING_MM).image_block(image[mask].astype(np.float32), names)
+    table = GlandContext(MaskSmoother(mask, SPACING_MM)).image_block(
+        image[mask].astype(np.float32), names
+    )
     maps = np.zeros((len(names), *mask.shape))
     maps[:, mask] = table.T
     return dict(zip(names, maps, strict=True))
@@ -94,12 +96,20 @@ def test_a_feature_alone_has_the_same_bits(name):
 
 def test_position_and_distance_to_the_edge():
     maps = np.zeros((len(POSITION_FEATURES), *GLAND.shape))
-    maps[:, GLAND] = GlandContext(GLAND, SPACING_MM).position_block(POSITION_FEATURES).T
+    maps[:, GLAND] = (
+        GlandContext(MaskSmoother(GLAND, SPACING_MM)).position_block(POSITION_FEATURES).T
+    )
     centre = dict(zip(POSITION_FEATURES, maps[:, 4, 25, 30], strict=True))
     expected = {"lateral": 0, "posterior": 0, "superior": 0, "edge_distance_mm": 17.6, "depth": 1}
-    assert centre == pytest.approx(expected, abs=1e-5)
+    expected |= {"inside": 1, "midline": 1, "polar": 0, "diagonal": 0, "midline_diagonal": 0}
+    assert centre == pytest.approx(expected, abs=1e-4)
     assert maps[0, 4, 25, 10] == pytest.approx(maps[0, 4, 25, 50])
     assert maps[1, 4, 40, 30] > 1
+    named = dict(zip(POSITION_FEATURES, maps, strict=True))
+    assert named["inside"][4, 25, 56] == pytest.approx(0.5, abs=0.1)
+    assert named["midline"][4, 25, 50] < 0.01
+    assert named["polar"][1, 25, 30] == pytest.approx(named["polar"][7, 25, 30])
+    assert named["midline_diagonal"][6, 35, 30] == -named["diagonal"][2, 35, 30] > 0.5
 
 
 @pytest.mark.parametrize(("front", "back"), [(1, 2), (2, 1), (7, 3)])

@@ -48,6 +48,12 @@ def test_a_ramp_comes_back_to_its_own_voxels_from_any_spacing(row_mm, column_mm)
     np.testing.assert_allclose(back[:, 0], ramp[MASK], atol=1e-3)
 
 
+@given(st.floats(0.25, 2.5), st.floats(0.25, 2.5))
+def test_values_of_the_mask_are_not_diluted_at_its_edge(row_mm, column_mm):
+    plane = WorkingPlane(MASK, np.array([3, row_mm, column_mm]), 0.8)
+    np.testing.assert_allclose(plane.to_working_rows(np.full(MASK.sum(), 7)), 7, rtol=1e-4)
+
+
 @pytest.mark.parametrize("pixel_mm", [0.3, 0.8, 1.2, 1.6, 2.5])
 def test_the_depth_of_a_gland_is_the_same_at_any_pixel_size(pixel_mm):
     offsets_mm = np.arange(-30, 30, pixel_mm)

@@ -1,7 +1,8 @@
 """A model of format 1 must give the same map in every later release. Never rewrite its files.
 
-The model was trained on simulated exams and uses every feature of T2, ADC, DWI, DCE and zones.
-`exam.npz` holds part of another simulated exam, and the map that the first release gave it.
+Both models were trained on simulated exams. Between them they use every feature of T2, ADC, DWI,
+DCE and zones. `exam.npz` holds part of another simulated exam, and the map of `model.pda`.
+`excess.npz` holds the map of `excess.pda`. Each map is from the release that wrote its model.
 """
 
 import json
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pytest
 
 import prostate_da
 
@@ -16,20 +18,24 @@ STORED = Path(__file__).with_name("format_1")
 COLUMNS = "t2", "adc", "dwi", "dce", "mask", "zones"
 
 
-def predicted(exam, folder):
+def predicted(model, exam, folder):
     for column in COLUMNS:
         nib.save(nib.Nifti1Image(exam[column], exam[f"{column}_affine"]), folder / f"{column}.nii")
     (folder / "dce.json").write_text(json.dumps({"FrameTimesStart": exam["times_s"].tolist()}))
     files = ",".join(f"{column}.nii" for column in COLUMNS)
     (folder / "manifest.csv").write_text(f"case,scanner,{','.join(COLUMNS)}\nexam,3T,{files}\n")
-    result = prostate_da.predict(STORED / "model.pda", folder / "manifest.csv", folder / "out")
+    result = prostate_da.predict(model, folder / "manifest.csv", folder / "out")
     return nib.load(result.maps["exam"]).get_fdata()
 
 
-def test_a_model_of_format_1_gives_the_map_that_it_always_gave(tmp_path):
-    with np.load(STORED / "exam.npz") as exam:
-        errors = np.abs(predicted(exam, tmp_path) - exam["probability"])[exam["mask"] > 0]
-        assert exam["probability"].max() > 0.5
+@pytest.mark.parametrize(
+    ("model", "known"), [("model.pda", "exam.npz"), ("excess.pda", "excess.npz")]
+)
+def test_a_model_of_format_1_gives_the_map_that_it_always_gave(model, known, tmp_path):
+    with np.load(STORED / "exam.npz") as exam, np.load(STORED / known) as stored:
+        found = predicted(STORED / model, exam, tmp_path)
+        errors = np.abs(found - stored["probability"])[exam["mask"] > 0]
+        assert stored["probability"].max() > 0.5
     # Another processor's rounding can send a few voxels down another branch of a tree.
     assert errors.mean() < 1e-4
     assert errors.max() < 0.03
