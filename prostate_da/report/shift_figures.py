@@ -11,7 +11,7 @@ from prostate_da.report.content import FeatureShift
 from prostate_da.report.drawing import BLUE, GREY, ORANGE, clipped
 
 HISTOGRAMS = 6
-MOST_GROUPS = 40  # Past this, the names' first parts cannot be sequences.
+MOST_GROUPS = 60  # Past this, the names' first parts cannot be sequences.
 MOST_COUPLED = 512
 
 
@@ -87,7 +87,7 @@ def _sequence_middles(sequences: Sequence[str]) -> dict[float, str]:
 
 def _histograms(shift: FeatureShift, source: np.ndarray, target: np.ndarray) -> Figure:
     figure = Figure(figsize=(7.5, 3.9))
-    margins = {"left": 0.03, "right": 0.97, "bottom": 0.11, "top": 0.84, "hspace": 0.55}
+    margins = {"left": 0.03, "right": 0.97, "bottom": 0.11, "top": 0.82, "hspace": 0.75}
     grid = figure.add_gridspec(2, HISTOGRAMS // 2, wspace=0.14, **margins)
     # A feature with one value on both scanners ranks last, but has not shifted.
     varies = np.ptp(np.vstack([source, target]), axis=0) > 0
@@ -102,7 +102,8 @@ def _histograms(shift: FeatureShift, source: np.ndarray, target: np.ndarray) -> 
         source_share, target_share = (np.histogram(s, edges)[0] / len(s) for s in samples)
         axes.stairs(source_share, edges, fill=True, color=ORANGE, alpha=0.55, label="source")
         axes.stairs(target_share, edges, color=BLUE, linewidth=1.5, label="target")
-        axes.set_title(clipped(shift.names[column], 30), y=1)
+        lines = filter(None, shift.names[column].rpartition(".")[::2])
+        axes.set_title("\n".join(clipped(line, 33) for line in lines), y=1, fontsize=9)
         axes.locator_params(axis="x", nbins=3)
         axes.tick_params(labelsize=9)
         axes.spines["left"].set_visible(False)
