@@ -53,6 +53,10 @@ def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
     if record.zones is not None:
         with _about(record, record.zones, findings) as found:
             zones = _read_zones(record.zones, t2.grid, found)[box].copy()
+            if np.ptp(zones[mask]) == 0:
+                message = f"the zones are {zones[mask][0]} all over the mask; expected two or more"
+                remedy = "Name a file with the peripheral and transition zones, or leave it blank."
+                found.append(Finding("warning", message, remedy))
     return Anatomy(stored.grid, grid, values, np.ascontiguousarray(mask & covered), zones)
 
 

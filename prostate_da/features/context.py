@@ -31,15 +31,6 @@ _LAYERS = 5
 _FLAT = np.float32(1e-3)
 
 
-def in_peripheral_zone(zones: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Whether each mask voxel is in the most posterior zone. Data sets number zones differently."""
-    labels, rows = zones[mask], np.nonzero(mask)[1]
-    present = np.unique(labels[labels > 0])
-    centres = np.array([rows[labels == label].mean() for label in present])
-    # Its left and right halves may have a label each.
-    return np.isin(labels, present[centres >= centres.max(initial=0) - rows.std() / 4])
-
-
 class GlandContext:
     """Context features for the voxels of one mask, as `array[mask]` lists them."""
 

@@ -73,6 +73,7 @@ def excess_block(
                 return image(sequence).grain(size, side)
             case [*side_words, "share"]:
                 return image(sequence).beyond(_SHARE_BEYOND_SD["_".join(side_words)])
+        assert kind == "excess"
         return image(sequence).excess
 
     columns = []

@@ -8,18 +8,14 @@ import numpy as np
 
 from prostate_da.errors import Finding
 from prostate_da.features.block import BLOCK_FEATURES, FAMILY, image_block
-from prostate_da.features.context import (
-    IMAGE_CONTEXT_FEATURES,
-    POSITION_FEATURES,
-    GlandContext,
-    in_peripheral_zone,
-)
+from prostate_da.features.context import IMAGE_CONTEXT_FEATURES, POSITION_FEATURES, GlandContext
 from prostate_da.features.dce import CURVE_FEATURES, analyse_dce
 from prostate_da.features.excess import ZONED, excess_block, excess_names, is_excess_feature
 from prostate_da.features.normalise import standardise, without_coil_bias
 from prostate_da.features.plane import WorkingPlane
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.features.smoothing import MaskSmoother
+from prostate_da.features.zones import in_peripheral_zone, without_gaps
 
 ZONE_FEATURE = "gland.peripheral_zone"
 # Ratios of signals, in which the coil's gain cancels.
@@ -89,9 +85,9 @@ def extract_features(
     peripheral = None
     if needs_zones(names):
         assert scans.zones is not None
-        in_zone = in_peripheral_zone(scans.zones, scans.mask)
-        blocks.append(([ZONE_FEATURE], in_zone[:, None]))
-        peripheral = plane.to_working_rows(in_zone)
+        blocks.append(([ZONE_FEATURE], in_peripheral_zone(scans.zones, scans.mask)[:, None]))
+        whole_zones = without_gaps(scans.zones, scans.mask, scans.spacing_mm)
+        peripheral = plane.to_working_rows(in_peripheral_zone(whole_zones, scans.mask))
 
     if working := list(_working_blocks(images, peripheral, plane, recipe, set(names))):
         working_names, working_table = _side_by_side(working)

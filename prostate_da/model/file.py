@@ -24,7 +24,6 @@ from prostate_da.model.scorer import Scorer
 FORMAT = 1
 MAX_MODEL_BYTES = 2**30
 _DOCUMENT = "model.json"
-_RECIPE_KEYS = ("spacing_mm", "normalise", "correct_bias", "context", "register")
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
     *(KeyError, ValueError, TypeError, AttributeError),
@@ -32,12 +31,14 @@ _DAMAGE = (
 
 
 def save_model(path: Path, model: Model) -> None:
+    recipe = asdict(model.plan.recipe)
+    del recipe["excess"]  # The features' names say it, and format 1 has no such key.
     document = {
         "format": FORMAT,
         "written_by": f"prostate-da {__version__}",
         "feature_version": FEATURE_VERSION,
         "sequences": model.plan.sequences,
-        "recipe": {name: getattr(model.plan.recipe, name) for name in _RECIPE_KEYS},
+        "recipe": recipe,
         "features": model.plan.names,
         "bias": model.scorer.bias,
         "limit": model.scorer.limit,

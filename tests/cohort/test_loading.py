@@ -302,3 +302,13 @@ def test_a_cell_that_names_the_wrong_dicom_series_is_a_warning(tmp_path, column,
     mask = Source(write_volume(tmp_path / "mask.nii", Volume(GLAND, GRID)))
     exam = load_exam(ExamRecord("a", "3T", "a", sources, mask), ["t2", "dwi"])
     assert [finding.message for finding in exam.findings] == doubts
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_zones_that_do_not_divide_the_gland_are_told(tmp_path, label):
+    zones = label * GLAND.astype(np.uint8)
+    (finding,) = loaded(tmp_path, zones=Volume(zones, GRID)).findings
+    assert finding.severity == "warning"
+    assert f"zones are {label} all over the mask" in finding.message
+    zones[:25] = 2
+    assert not loaded(tmp_path, zones=Volume(zones, GRID)).findings

@@ -4,12 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from prostate_da.features.context import (
-    IMAGE_CONTEXT_FEATURES,
-    POSITION_FEATURES,
-    GlandContext,
-    in_peripheral_zone,
-)
+from prostate_da.features.context import IMAGE_CONTEXT_FEATURES, POSITION_FEATURES, GlandContext
 from prostate_da.features.smoothing import MaskSmoother
 
 SPACING_MM = np.array([3.0, 0.8, 0.8])
@@ -110,15 +105,3 @@ def test_position_and_distance_to_the_edge():
     assert named["midline"][4, 25, 50] < 0.01
     assert named["polar"][1, 25, 30] == pytest.approx(named["polar"][7, 25, 30])
     assert named["midline_diagonal"][6, 35, 30] == -named["diagonal"][2, 35, 30] > 0.5
-
-
-@pytest.mark.parametrize(("front", "back"), [(1, 2), (2, 1), (7, 3)])
-def test_the_peripheral_zone_is_found_under_any_numbering(front, back):
-    behind = np.broadcast_to(Y > 8, GLAND.shape)
-    assert np.array_equal(in_peripheral_zone(np.where(behind, back, front), GLAND), behind[GLAND])
-
-
-def test_a_peripheral_zone_may_have_a_label_for_each_side():
-    behind = np.broadcast_to(Y > 8, GLAND.shape)
-    zones = np.where(behind, 2 + (X > 3), 1)
-    assert np.array_equal(in_peripheral_zone(zones, GLAND), behind[GLAND])

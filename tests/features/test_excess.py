@@ -138,3 +138,10 @@ def test_one_zone_one_slice_one_voxel_and_flat_images_give_bounded_features(mask
     images = {name: image * (not flat) for name, image in noise_images(6).items()}
     table = extracted(images, mask, 1 + BEHIND, excess_names(SEQUENCES, zones=True))
     assert np.abs(table).max() < 10
+
+
+def test_the_setting_leaves_out_the_excess_features_and_no_others():
+    every, fewer = (
+        set(feature_names(SEQUENCES, FeatureRecipe(excess=on), zones=True)) for on in (True, False)
+    )
+    assert every - fewer == set(excess_names(SEQUENCES, zones=True))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit
@@ -34,6 +36,21 @@ def test_the_mean_probability_follows_a_target_with_another_cancer_rate(rate):
     target = scores(rate, 1)[0][:, None]
     fitted = calibrate(oversampled_source(0.13), 0.5, target, 40)
     assert fitted.calibration.probability(target).mean() == pytest.approx(rate, rel=0.25)
+
+
+def test_the_targets_rate_rests_on_the_terms_that_the_map_rests_on():
+    def terms(values, seed):
+        """A single voxel's score is mostly noise, which the other terms have averaged away."""
+        noisy = values + np.random.default_rng(seed).normal(0, 6, len(values))
+        return np.column_stack([noisy, values, values, values, np.zeros(len(values))])
+
+    source = oversampled_source(0.13)
+    source, target = (
+        replace(source, terms=terms(source.terms[:, 0], 2)),
+        terms(scores(0.4, 1)[0], 3),
+    )
+    fitted = calibrate(source, 0.5, target, 40)
+    assert fitted.calibration.probability(target).mean() == pytest.approx(0.4, abs=0.02)
 
 
 def test_one_benign_target_patient_does_not_zero_the_model():

@@ -14,6 +14,7 @@ from prostate_da.cohort.manifest import read_manifest
 from prostate_da.cohort.manifest_writing import write_manifest
 from prostate_da.config import load_settings
 from prostate_da.imaging.source import Source
+from prostate_da.model import held_out
 
 QUICK_PAPER = PAPER | {"matching": PAPER["matching"] | {"target_voxels": 1500}}
 QUICK = {"matching": {"draws": 2, "source_voxels": 500, "target_voxels": 500}, "comparisons": False}
@@ -44,6 +45,17 @@ def test_the_default_is_calibrated_and_beats_the_paper_recipe(experiment, result
     assert trial.features_kept <= trial.features / 3
     assert rate / 1.5 < ours["mean_probability"] < rate * 1.5
     assert ours["brier"] < rate * (1 - rate)
+
+
+def test_the_targets_rate_is_estimated_from_the_voxels_of_its_maps(experiment, monkeypatch):
+    monkeypatch.setattr(held_out, "SCORED_VOXELS", 10**9)
+    settings = load_settings(QUICK_PAPER | {"spatial": True})
+    stored = experiment._stored_study(settings)
+    fit = stored.fit(settings)
+    model = fit.model
+    terms = held_out.score_target(fit.domains, fit.selection.columns, model.scorer, True, None)
+    maps = [model.probability(each.table(), each.names, each.anatomy()) for each in stored.target]
+    assert np.array_equal(model.calibration.probability(terms), np.concatenate(maps))
 
 
 def test_a_model_of_simulated_exams_finds_real_cancers(manifest, real_data, tmp_path):

@@ -18,12 +18,12 @@ STORED = Path(__file__).with_name("format_1")
 COLUMNS = "t2", "adc", "dwi", "dce", "mask", "zones"
 
 
-def predicted(model, exam, folder):
-    for column in COLUMNS:
+def predicted(model, exam, folder, columns=COLUMNS):
+    for column in columns:
         nib.save(nib.Nifti1Image(exam[column], exam[f"{column}_affine"]), folder / f"{column}.nii")
     (folder / "dce.json").write_text(json.dumps({"FrameTimesStart": exam["times_s"].tolist()}))
-    files = ",".join(f"{column}.nii" for column in COLUMNS)
-    (folder / "manifest.csv").write_text(f"case,scanner,{','.join(COLUMNS)}\nexam,3T,{files}\n")
+    files = ",".join(f"{column}.nii" for column in columns)
+    (folder / "manifest.csv").write_text(f"case,scanner,{','.join(columns)}\nexam,3T,{files}\n")
     result = prostate_da.predict(model, folder / "manifest.csv", folder / "out")
     return nib.load(result.maps["exam"]).get_fdata()
 
@@ -39,3 +39,8 @@ def test_a_model_of_format_1_gives_the_map_that_it_always_gave(model, known, tmp
     # Another processor's rounding can send a few voxels down another branch of a tree.
     assert errors.mean() < 1e-4
     assert errors.max() < 0.03
+
+
+def test_a_model_whose_excess_features_use_zones_asks_for_them(tmp_path):
+    with np.load(STORED / "exam.npz") as exam, pytest.raises(prostate_da.InputError, match="zones"):
+        predicted(STORED / "excess.pda", exam, tmp_path, COLUMNS[:-1])
