@@ -16,7 +16,7 @@ import typer
 
 from pipelines.degraded import degraded, gain, motion, noise, shading
 from pipelines.recipes import PAPER, SHARES_KEPT, both_aucs, markdown_table
-from prostate_da import Experiment, simulate
+from prostate_da import Experiment, evaluate, predict, run, simulate
 from prostate_da.cohort.manifest import read_manifest
 from prostate_da.cohort.manifest_writing import write_manifest
 from prostate_da.files import write_json, write_text
@@ -71,6 +71,7 @@ def brain_cohorts(manifest: Path) -> Iterator[tuple[str, dict[str, Figures]]]:
             yield f"real brain {source}→{target}", measure(Experiment(manifest, **pair), variants)
             noisy = Experiment(degraded(manifest, target, noise, Path(cache, target)), **pair)
             yield f"noisy brain {source}→{target}", measure(noisy, list(SELECTIONS))
+    yield "real brain CS→DU, gain in new exams", with_gain_in_new_exams(manifest, "CS", "DU")
 
 
 def simulated_cohorts(
@@ -84,12 +85,29 @@ def simulated_cohorts(
         results = measure(Experiment(manifest, **pair), list(VARIANTS if is_first else SELECTIONS))
         yield f"simulated, seed {seed}", results | {OWN_LABELS: cross_validated(manifest, cache)}
         yield f"real prostate, from seed {seed}", on_real_exams(manifest, data, cache)
-        for fault, variant in ((gain, RAW), (shading, BIAS), (motion, RIGID)) * is_first:
+        if is_first:
+            yield "simulated, gain in new exams", with_gain_in_new_exams(manifest, "1.5T", "3T")
+        for fault, variant in ((shading, BIAS), (motion, RIGID)) * is_first:
             faulty = Experiment(degraded(manifest, "3T", fault, cache / fault.__name__), **pair)
             yield (
                 f"simulated, with {fault.__name__}",
                 measure(faulty, [DEFAULT, variant], paper=False),
             )
+
+
+def with_gain_in_new_exams(manifest: Path, source: str, target: str) -> dict[str, Figures]:
+    """The units change only after the model is made, so selection cannot steer round them."""
+    results = {}
+    with TemporaryDirectory() as scratch:
+        cache = Path(scratch)
+        new = degraded(manifest, target, gain, cache / "new")
+        for name in DEFAULT, RAW:
+            out, config = cache / name, VARIANTS[name] | {"comparisons": False}
+            run(manifest, source=source, target=target, out=out / "run", config=config, cache=cache)
+            predict(out / "run" / "model.pda", new, out / "maps", scanner=target)
+            metrics = evaluate(out / "maps", new, out / "report", scanner=target).metrics or {}
+            results[name] = {k: metrics[f"voxel_{k}"] for k in ("auc_per_patient", "auc_pooled")}
+    return results
 
 
 def cross_validated(manifest: Path, cache: Path) -> Figures:
