@@ -19,7 +19,7 @@ from prostate_da.simulation.cohort import EXAMS, simulate
 GROWTH = 10
 MOST_TIME_GROWTH = 12
 MOST_MEMORY_GROWTH = 1.5
-DISK_GB_AN_EXAM = 0.025
+DISK_GB_AN_EXAM = 0.03
 
 
 def measure(exams: tuple[int, int] = EXAMS["paper"]) -> list[Comparison]:

@@ -3,7 +3,7 @@
     python -m pipelines.ablation DATA [--out results/ablation] [--seed N ...]
 
 DATA holds brain-two-sites/ and prostate/, each with its manifest.csv. A paper-size cohort is
-simulated for each seed. It takes about 20 minutes on two cores, and 10 GB of scratch space.
+simulated for each seed. It takes about 20 minutes on two cores, and 15 GB of scratch space.
 """
 
 from collections.abc import Iterator
@@ -30,6 +30,7 @@ FOLDS = 5
 DEFAULT, BEST_PAPER, OWN_LABELS = "default", "paper recipe, best k", "trained on the target"
 BIAS, RIGID = "with coil-bias correction", "with rigid alignment"
 RAW, MEAN_SD = "no per-exam normalisation", "mean and SD for the scaling"
+NO_EXCESS = "no excess features"
 SELECTIONS: dict[str, dict[str, Any]] = {
     DEFAULT: {},
     "all features": {"k": "all"},
@@ -38,7 +39,7 @@ SELECTIONS: dict[str, dict[str, Any]] = {
 }
 VARIANTS = SELECTIONS | {
     RAW: {"features": {"normalise": False}},
-    "no excess features": {"features": {"excess": False}},
+    NO_EXCESS: {"features": {"excess": False}},
     "no context or excess features": {"features": {"context": False}},
     "no per-scanner scaling": {"adaptation": "none"},
     MEAN_SD: {"robust_scaling": False},
@@ -82,7 +83,8 @@ def simulated_cohorts(
         cache = Path(scratch)
         manifest = simulate(cache / "cohort", "paper", seed)
         pair = {"source": "1.5T", "target": "3T", "cache": cache}
-        results = measure(Experiment(manifest, **pair), list(VARIANTS if is_first else SELECTIONS))
+        variants = list(VARIANTS) if is_first else [*SELECTIONS, NO_EXCESS]
+        results = measure(Experiment(manifest, **pair), variants)
         yield f"simulated, seed {seed}", results | {OWN_LABELS: cross_validated(manifest, cache)}
         yield f"real prostate, from seed {seed}", on_real_exams(manifest, data, cache)
         if is_first:
