@@ -20,7 +20,9 @@ COLUMNS = ["t2", "adc", "dwi", "dce", "mask", "zones", "lesions"]
 def write_exam(home, b_value=800):
     gland, lesion = np.zeros((2, *GRID.shape), np.uint8)
     gland[4:16, 4:12, 1:5], lesion[6:9, 6:9, 2] = 1, 1
-    for name, labels in (("mask", gland), ("zones", gland), ("lesions", lesion)):
+    zones = gland.copy()
+    zones[:, 8:] *= 2
+    for name, labels in (("mask", gland), ("zones", zones), ("lesions", lesion)):
         write_volume(home / f"{name}.nii", Volume(labels, GRID))
     for name in ("t2", "adc", "dwi"):
         write_volume(home / f"{name}.nii", random_volume(seed=ord(home.name[0])))
