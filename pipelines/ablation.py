@@ -87,9 +87,10 @@ def simulated_cohorts(
         results = measure(Experiment(manifest, **pair), variants)
         yield f"simulated, seed {seed}", results | {OWN_LABELS: cross_validated(manifest, cache)}
         yield f"real prostate, from seed {seed}", on_real_exams(manifest, data, cache)
-        if is_first:
-            yield "simulated, gain in new exams", with_gain_in_new_exams(manifest, "1.5T", "3T")
-        for fault, variant in ((shading, BIAS), (motion, RIGID)) * is_first:
+        if not is_first:
+            return
+        yield "simulated, gain in new exams", with_gain_in_new_exams(manifest, "1.5T", "3T")
+        for fault, variant in (shading, BIAS), (motion, RIGID):
             faulty = Experiment(degraded(manifest, "3T", fault, cache / fault.__name__), **pair)
             yield (
                 f"simulated, with {fault.__name__}",

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import ndimage
 
-from prostate_da.features.normalise import contrast_to_gland
+from prostate_da.features.normalise import FLAT_CONTRAST, contrast_to_gland
 from prostate_da.features.smoothing import MaskSmoother
 
 POSITION_FEATURES = (
@@ -28,7 +28,6 @@ IMAGE_CONTEXT_FEATURES = tuple(
     f"{kind}_{scale}mm" for kind, scales in _SCALES_MM.items() for scale in scales
 )
 _LAYERS = 5
-_FLAT = np.float32(1e-3)
 
 
 class GlandContext:
@@ -66,11 +65,11 @@ class GlandContext:
 
         def roughness(scale_mm: float) -> np.ndarray:
             change = np.abs(mean(1.0) - mean(2.0))
-            return smoother.mean(change, scale_mm) / max(change.mean(), _FLAT)
+            return smoother.mean(change, scale_mm) / max(change.mean(), FLAT_CONTRAST)
 
         def steepness(scale_mm: float) -> np.ndarray:
             slope = smoother.slope(mean(1.0))
-            return smoother.mean(np.log(slope / max(slope.mean(), _FLAT) + 0.1), scale_mm)
+            return smoother.mean(np.log(slope / max(slope.mean(), FLAT_CONTRAST) + 0.1), scale_mm)
 
         formulas: dict[str, Callable[[float], np.ndarray]] = {
             "contrast": mean,

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from prostate_da.features.normalise import contrast_to_gland
+from prostate_da.features.normalise import FLAT_CONTRAST, contrast_to_gland
 from prostate_da.features.smoothing import MaskSmoother
 
 # With zones the expectation allows for them, so every feature takes this prefix.
@@ -26,7 +26,6 @@ _PARTNERS = {"t2": "with_t2_4mm", "adc": "with_adc_4mm"}
 # The same finding means different things in the two zones, so these also come with a zone's sign.
 _SIGNED = ("excess_3mm", "fine_dark_grain_4mm", "fine_bright_grain_4mm")
 _RIDGE = 1e-6
-_FLAT = np.float32(1e-3)
 
 
 def excess_names(sequences: Sequence[str], *, zones: bool) -> list[str]:
@@ -103,7 +102,7 @@ class _ExcessImage:
         specks = np.maximum(self._bands[size] * (1 if side == "bright" else -1), 0)
         # Bright tissue has a stronger grain, which would only repeat the level.
         terms = np.vstack([self._places, self._level])
-        return _unexplained(specks / max(specks.mean(), _FLAT), terms)
+        return _unexplained(specks / max(specks.mean(), FLAT_CONTRAST), terms)
 
     @cached_property
     def detail(self) -> np.ndarray:
@@ -137,4 +136,4 @@ def _unexplained(values: np.ndarray, terms: np.ndarray) -> np.ndarray:
 
 
 def _in_sd(values: np.ndarray) -> np.ndarray:
-    return values / max(values.std(), _FLAT)
+    return values / max(values.std(), FLAT_CONTRAST)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+# The least divisor for a measure of contrast, so that a flat image stays finite.
+FLAT_CONTRAST = np.float32(1e-3)
 _SHORTEST_HALF_IN_SD = 1.349
 _BIAS_FIT_VOXELS = 4000
 _BIAS_FIT_ROUNDS = 6
