@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from prostate_da.cohort.records import ExamRecord
-from prostate_da.cohort.spreadsheet import Row, column_name, read_rows
+from prostate_da.cohort.spreadsheet import Row, column_name, names_all, read_rows
 from prostate_da.errors import Finding, InputError, located, raise_errors
 from prostate_da.imaging.source import Source
 
@@ -19,6 +19,7 @@ COLUMNS = ("case", "patient", "scanner", *SEQUENCES, *FILE_COLUMNS, "simulated")
 BENIGN = "none"
 MAX_CASE_BYTES = 64 * 2  # Twice DICOM's longest PatientID, and well within a file name.
 
+_REQUIRED = ("case", "scanner")
 _SYNONYMS = {
     **dict.fromkeys(("id", "exam", "study"), "case"),
     **dict.fromkeys(("subject", "pid"), "patient"),
@@ -84,10 +85,15 @@ def read_manifest(path: str | Path) -> Manifest:
             file=path,
         )
     with located(file=path):
-        header, *rows = read_rows(path, COLUMNS)
+        header, *rows = read_rows(path, COLUMNS, _REQUIRED)
         columns = _columns(header)
         # The header comes again where two manifests were joined.
         rows = [row for row in rows if row.cells != header.cells]
+        if other := next((row for row in rows if names_all(row, _REQUIRED)), None):
+            raise InputError(
+                f"row {other.number} is a second header, and differs from row {header.number}",
+                "Move the cells below it into the first header's columns, then delete it.",
+            )
         if not rows:
             raise InputError("there is a header but no exam", "Add one row for each exam.")
         folder = path.absolute().parent
@@ -109,7 +115,7 @@ def _is_known(column: str) -> bool:
 
 def _columns(header: Row) -> list[str]:
     columns = [column_name(cell) for cell in header.cells]
-    for required in ("case", "scanner"):
+    for required in _REQUIRED:
         if required not in columns:
             near = [column for column in columns if _meant_column(column) == required]
             found = ", ".join(repr(cell[:40]) for cell in header.cells[:20])
@@ -200,17 +206,16 @@ def _exam(cells: dict[str, str], number: int, folder: Path) -> ExamRecord:
     case = cells.get("case", "")
     with located(case=case[:MAX_CASE_BYTES]):
         _check_cells(cells, number)
+    filled = {c: cell for c, cell in cells.items() if cell and cell.casefold() not in _PLACEHOLDERS}
     sources = {
         column: _source(cell, folder)
-        for column, cell in cells.items()
-        if (is_sequence(column) or column in FILE_COLUMNS)
-        and cell
-        and cell.casefold() not in _PLACEHOLDERS
+        for column, cell in filled.items()
+        if is_sequence(column) or column in FILE_COLUMNS
     }
     return ExamRecord(
         case=case,
         scanner=cells["scanner"],
-        patient=cells.get("patient") or case,
+        patient=filled.get("patient", case),
         sequences={column: source for column, source in sources.items() if is_sequence(column)},
         mask=sources.get("mask"),
         zones=sources.get("zones"),
@@ -222,7 +227,7 @@ def _exam(cells: dict[str, str], number: int, folder: Path) -> ExamRecord:
 
 
 def _check_cells(cells: dict[str, str], number: int) -> None:
-    if blank := [column for column in ("case", "scanner") if not cells.get(column)]:
+    if blank := [column for column in _REQUIRED if not cells.get(column)]:
         raise InputError(
             f"row {number} has no {' and no '.join(blank)}",
             "Fill it in, or delete the row if it is not an exam.",

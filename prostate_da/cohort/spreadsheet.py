@@ -29,8 +29,11 @@ def column_name(heading: str) -> str:
     return re.sub(r"\W+", "_", heading.casefold()).strip("_")
 
 
-def read_rows(path: Path, known_columns: Collection[str]) -> list[Row]:
-    """The header (the row that names most of `known_columns`) and the filled rows after it."""
+def read_rows(path: Path, known_columns: Collection[str], required: Collection[str]) -> list[Row]:
+    """The header and the filled rows after it.
+
+    The header is the first row to name all of `required`, else the one with most `known_columns`.
+    """
     try:
         if (size_mb := path.stat().st_size / 1e6) > MAX_FILE_MB:
             raise InputError(f"the file has {size_mb:.0f} MB; the limit is {MAX_FILE_MB} MB")
@@ -42,8 +45,14 @@ def read_rows(path: Path, known_columns: Collection[str]) -> list[Row]:
         raise InputError(f"cannot be read ({error.strerror})", "Check the path.") from error
     if not rows:
         raise InputError("the file is empty", "Write a header row, then one row an exam.")
-    header = max(rows[:MAX_TITLE_ROWS], key=lambda row: _known_count(row.cells, known_columns))
+    top = rows[:MAX_TITLE_ROWS]
+    likeliest = max(top, key=lambda row: _known_count(row.cells, known_columns))
+    header = next((row for row in top if names_all(row, required)), likeliest)
     return [row for row in rows if row.number >= header.number]
+
+
+def names_all(row: Row, columns: Collection[str]) -> bool:
+    return _known_count(row.cells, columns) == len(columns)
 
 
 def _known_count(cells: list[str], known_columns: Collection[str]) -> int:

@@ -240,3 +240,15 @@ def test_the_example_manifests_are_sound(name):
     assert manifest.findings == []
     assert all(exam.labelled for exam in manifest.of_scanner("1.5T"))
     assert not any(exam.labelled for exam in manifest.of_scanner("3T"))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_joined_manifests_with_different_columns_are_refused(tmp_path, step):
+    parts = ["case,scanner,t2\na,1.5T,t2.nii\n", "case,scanner,adc,t2\nb,3T,adc.nii,t2.nii\n"]
+    with pytest.raises(InputError, match="row 3 is a second header"):
+        read(tmp_path, "".join(parts[::step]))
+
+
+def test_a_placeholder_for_the_patient_joins_no_exams(tmp_path):
+    manifest = read(tmp_path, "case,patient,scanner\na,NA,3T\nb,NA,3T\nc,-,3T\n")
+    assert [exam.patient for exam in manifest.exams] == ["a", "b", "c"]
