@@ -1,6 +1,7 @@
 """`prostate-da check`, and the table of findings that `scan` prints too."""
 
 import os
+import sys
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from prostate_da.errors import Finding
+from prostate_da.errors import Finding, InputError
 
 _STYLES = {"error": "bold red", "warning": "yellow", "note": "dim"}
 _LOG_WIDTH = 200
@@ -24,7 +25,12 @@ def check(
     """List every problem of every exam, before any long work. Exit with 2 if one is an error."""
     from prostate_da.workflow.check import check as check_manifest
 
-    checked = check_manifest(manifest, sheets)
+    try:
+        checked = check_manifest(manifest, sheets)
+    except InputError as error:  # Other commands print the first few, and refer to this one.
+        for finding in error.findings:
+            print(f"error: {finding}", file=sys.stderr)
+        raise typer.Exit(2) from error
     print_findings(checked.findings, manifest.absolute().parent)
     counts = Counter(str(finding.severity) for finding in checked.findings)
     totals = ", ".join(counted(counts[severity], severity) for severity in _STYLES)

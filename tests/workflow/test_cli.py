@@ -108,3 +108,9 @@ def test_a_file_in_place_of_an_output_folder_is_refused(command, shared_cohort, 
     exit_status, _, errors = command(*(w.format(manifest) for w in words.split()), manifest)
     assert exit_status == 2
     assert "this is a file; expected a folder" in errors
+
+
+def test_check_lists_every_faulty_row(command, tmp_path):
+    (tmp_path / "m.csv").write_text("case,scanner\n" + "".join(f"c{n},\n" for n in range(40)))
+    exit_status, _, errors = command("check", tmp_path / "m.csv")
+    assert (exit_status, errors.count("has no scanner")) == (2, 40)
