@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pydicom
@@ -5,7 +6,9 @@ import pytest
 
 from prostate_da.cohort.checks import study_sequences
 from prostate_da.cohort.manifest import read_manifest
+from prostate_da.cohort.scanning import studies
 from prostate_da.errors import InputError
+from prostate_da.imaging.dicom.frames import DicomFile
 from prostate_da.imaging.read import read_dynamic, source_files
 from prostate_da.imaging.source import Source
 from prostate_da.workflow.scan import scan
@@ -261,3 +264,36 @@ def test_an_enhanced_multi_frame_t2_is_known_by_its_functional_groups(tmp_path):
     (exam,) = scan(tmp_path, tmp_path / "manifest.csv").exams
     assert exam.sources == {"t2": Source(path)}
     assert "axial, TE 104 ms, 6 slices" in exam.reasons["t2"]
+
+
+def test_headers_are_held_for_one_folder_at_a_time(tmp_path, monkeypatch):
+    for number in range(4):
+        add_series(tmp_path / f"p{number}", "t2", 1, slices=3)
+    held, summarise = [], studies.summarise
+
+    def counting(series):
+        files = (one for one in gc.get_objects() if type(one) is DicomFile)
+        held.append(sum(tmp_path in file.path.parents for file in files))
+        return summarise(series)
+
+    monkeypatch.setattr(studies, "summarise", counting)
+    assert len(scanned(tmp_path)[0]) == 4
+    assert max(held) == 3
+
+
+def test_a_series_split_over_folders_is_whole(home):
+    (home / "rest").mkdir()
+    shutil.move(min((home / "1").iterdir()), home / "rest")
+    (exam,) = scan(home.parent, home.parent / "manifest.csv").exams
+    assert exam.sources == {"t2": Source(home)}
+    assert "3 slices" in exam.reasons["t2"]
+
+
+def test_a_folder_that_holds_a_second_copy_still_counts(home):
+    shutil.copytree(add_series(home, "adc", 0, **ADC), home / "1", dirs_exist_ok=True)
+    shutil.copytree(home / "0", home.parent / "with masks" / "adc")
+    add_series(home.parent / "p2", "t2", 1)
+    touch(home.parent, "with masks/lesions.nii.gz")
+    exam = scanned(home.parent)[0]["p1"]
+    assert series_numbers(exam) == {"t2": [1], "adc": [0]}
+    assert exam.labelled

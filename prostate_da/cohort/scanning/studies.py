@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from prostate_da.cohort.scanning import segments
@@ -12,19 +14,20 @@ from prostate_da.cohort.scanning.names import MASK_COLUMNS, NamedFile, NamedFile
 from prostate_da.cohort.scanning.picking import Pick, candidates, left_out_of_dce
 from prostate_da.cohort.scanning.summary import Summary, summarise
 from prostate_da.errors import Finding, InputError, listed
-from prostate_da.imaging.dicom.series import list_series
+from prostate_da.imaging.dicom.frames import read_file
+from prostate_da.imaging.dicom.series import Series
 from prostate_da.imaging.source import Source
 
 _Study = list[Summary]
 
 
 def dicom_exams(
-    root: Path, named: NamedFiles, taken: Collection[Path], findings: list[Finding]
+    root: Path, files: list[Path], named: NamedFiles, taken: set[Path], findings: list[Finding]
 ) -> list[FoundExam]:
     """Studies with a series in one of the folders `taken` belong to a known layout already."""
-    series = _summaries(root, findings)
+    series = _summaries(files, findings)
     tree = _Tree(root, series)
-    studies = [study for study in _studies(series) if not tree.folders_of(study) & set(taken)]
+    studies = [study for study in _studies(series) if not tree.folders_of(study) & taken]
     exams = []
     for study, case in zip(studies, _cases(studies), strict=True):
         exam = FoundExam("DICOM", case, study[0].patient or case)
@@ -51,7 +54,7 @@ class _Tree:
                 self._below[folder].add(one)
 
     def folders_of(self, series: Iterable[Summary]) -> set[Path]:
-        homes = {path.parent for one in series for path in one.files}
+        homes = {folder for one in series for folder in one.folders}
         above = {folder for home in homes for folder in (home, *home.parents)}
         return above - set(self._root.parents)
 
@@ -68,15 +71,41 @@ class _Tree:
         return Source(folder, "+".join(one.uid for one in series))
 
 
-def _summaries(root: Path, findings: list[Finding]) -> list[Summary]:
-    summaries = []
-    for series in list_series(root, findings):
+def _summaries(files: list[Path], findings: list[Finding]) -> list[Summary]:
+    latest: dict[str, Summary | Finding] = {}
+    for series in _series_by_folder(files, findings):
         try:
-            summaries.append(summarise(series))
+            latest[series.uid] = summarise(series)
         except InputError as error:
             message = f"its series is skipped, because {error.findings[0].message}"
-            findings.append(Finding("warning", message, file=str(series.files[0])))
-    return summaries
+            latest[series.uid] = Finding("warning", message, file=str(series.files[0]))
+    findings += [one for one in latest.values() if isinstance(one, Finding)]
+    return [one for one in latest.values() if isinstance(one, Summary)]
+
+
+def _series_by_folder(files: list[Path], findings: list[Finding]) -> Iterator[Series]:
+    """One folder's headers are held at a time, since an archive's would take gigabytes.
+
+    A series that lies in several folders comes a second time at the end, whole.
+    """
+    paths: dict[str, list[Path]] = defaultdict(list)
+    spread = set()
+    for _, in_folder in groupby(files, lambda path: path.parent):
+        by_series = defaultdict(list)
+        for file in filter(None, map(read_file, in_folder)):
+            if file.damage:
+                message = f"skipped, because {file.damage.message}"
+                findings.append(replace(file.damage, severity="warning", message=message))
+            else:
+                by_series[file.series_uid].append(file)
+        for uid, members in by_series.items():
+            if uid in paths:
+                spread.add(uid)
+            else:
+                yield Series(uid, tuple(members))
+            paths[uid] += [member.path for member in members]
+    for uid in sorted(spread):
+        yield Series(uid, tuple(filter(None, map(read_file, paths[uid]))))
 
 
 def _studies(series: list[Summary]) -> list[_Study]:

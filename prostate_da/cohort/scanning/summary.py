@@ -31,10 +31,14 @@ class Geometry:
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """`geometry` is None for what is not a placed image, such as a SEG or a report."""
+    """`geometry` is None for what is not a placed image, such as a SEG or a report.
+
+    `files` has each image once; `folders` also has those that hold a second copy.
+    """
 
     uid: str
     files: list[Path]
+    folders: set[Path]
     modality: str
     patient: str
     study: str
@@ -74,6 +78,7 @@ def summarise(series: Series) -> Summary:
         return Summary(
             uid=series.uid,
             files=[member.path for member in members],
+            folders={path.parent for path in series.files},
             modality=series.modality,
             patient=" ".join(str(header.get("PatientID") or "").split()),
             study=tags.text(header, "StudyInstanceUID"),

@@ -20,7 +20,7 @@ def find_exams(root: Path, findings: list[Finding]) -> list[FoundExam]:
     exams = [exam for layout in LAYOUTS for exam in layout(files)]
     taken = {source.path for exam in exams for source in exam.sources.values()}
     named = NamedFiles(path for path in files if path not in taken)
-    exams += dicom_exams(root, named, taken, findings)
+    exams += dicom_exams(root, files, named, taken, findings)
     exams += list(_named_exams(named, exams))
     _make_cases_distinct(exams)
     return exams
