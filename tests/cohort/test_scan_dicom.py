@@ -297,3 +297,41 @@ def test_a_folder_that_holds_a_second_copy_still_counts(home):
     exam = scanned(home.parent)[0]["p1"]
     assert series_numbers(exam) == {"t2": [1], "adc": [0]}
     assert exam.labelled
+
+
+def test_a_segmentation_that_is_passed_over_is_flagged(home):
+    add_series(home, "adc", 2, **ADC)
+    on_t2 = add_segmentation(home, 90, ["Prostate", "Lesion 1"])
+    on_adc = add_segmentation(home, 91, ["Lesion 2"], drawn_on=2)
+    exams, warnings = scanned(home.parent)
+    assert exams["p1"].lesions == Source(on_t2, "Lesion 1")
+    assert f"91/{on_adc.name} could also be the lesions" in warnings
+
+
+def test_a_folder_named_like_another_patient_keeps_its_masks(tmp_path):
+    add_series(tmp_path / "1", "t2", 1, PatientID="2")
+    add_series(tmp_path / "2", "t2", 1, PatientID="3")
+    touch(tmp_path, "2/lesions.nii.gz")
+    exams, _ = scanned(tmp_path)
+    assert {case: exam.labelled for case, exam in exams.items()} == {"2": False, "3": True}
+
+
+def test_a_t2_file_elsewhere_with_a_studys_name_is_flagged(home, tmp_path):
+    touch(tmp_path, "p1/t2.nii.gz", "p1/gland.nii.gz", "other site/p1/t2.nii.gz")
+    exams, warnings = scanned(tmp_path)
+    assert list(exams) == ["p1"]
+    assert warnings.startswith(f"{tmp_path / 'other site/p1/t2.nii.gz'}: it gets no row")
+    assert len(warnings.splitlines()) == 1
+
+
+def test_a_dwi_of_unknown_b_is_a_rival(home):
+    add_series(home, "DWI", 2, each=b_values(50, 800), **DIFFUSION)
+    add_series(home, "ADC", 3, **ADC)
+    add_series(home, "DWI_b2000", 4, **DIFFUSION)
+    assert "could also be series 4 'DWI_b2000'" in scanned(home.parent)[1]
+
+
+def test_the_four_images_of_a_dixon_series_are_no_dce(home):
+    kinds = [{"ImageType": ["DERIVED", "PRIMARY", kind]} for kind in ("W", "F", "IP", "OP")]
+    add_series(home, "mDIXON", 2, each=kinds, **DYNAMIC)
+    assert series_numbers(scanned(home.parent)[0]["p1"]) == {"t2": [1]}

@@ -125,3 +125,22 @@ def test_exams_of_one_name_are_numbered_and_keep_their_own_files(tmp_path):
     exams, warnings = scanned(tmp_path)
     assert {case: exam.mask is None for case, exam in exams.items()} == {"p1": False, "P1_2": True}
     assert "another exam is named P1" in warnings
+
+
+def test_a_mask_named_after_its_image_is_not_that_image(tmp_path):
+    touch(tmp_path / "a", "t2.nii", "mask_t2.nii", "seg_adc.nii", "mask_prostate.nii")
+    (exam,) = scanned(tmp_path)[0].values()
+    assert cells(exam, tmp_path / "a") == {"t2": "t2.nii", "mask": "mask_prostate.nii"}
+
+
+def test_a_mask_in_a_folder_of_lesions_is_not_the_gland(tmp_path):
+    touch(tmp_path, "images/a_t2.nii", "lesions/a_mask.nii")
+    found = cells(scanned(tmp_path)[0]["a"], tmp_path)
+    assert found == {"t2": "images/a_t2.nii", "lesions": "lesions/a_mask.nii"}
+
+
+def test_a_second_lesion_file_is_not_overlooked(tmp_path):
+    touch(tmp_path / "a", "t2.nii", "lesion.nii", "lesion2.nii")
+    exams, warnings = scanned(tmp_path)
+    assert not exams["a"].labelled
+    assert "any of a/lesion.nii, a/lesion2.nii" in warnings

@@ -17,12 +17,12 @@ _WORDS_OF_COLUMN = {
     "dce": "dce",
     "mask": "(?:whole.?|prostate.)?(?:gland|prostate)|wg",
     "zones": "zones",
-    "lesions": "(?:prostate.)?(?:lesions?|tumou?rs?|cancer)",
+    "lesions": r"(?:prostate.)?(?:lesions?|tumou?rs?|cancer)(?:[ _-]?\d)?",
 }
 _COLUMN = "|".join(f"(?P<{column}>{words})" for column, words in _WORDS_OF_COLUMN.items())
 _MASK = "(?:masks?|seg|segmentations?|labels?)"
 _NAME = re.compile(
-    rf"(?:{_MASK}[ _.-]|(?P<owner>.+?)[ _.-])??(?:{_COLUMN})(?P<marked>[ _.-]{_MASK})?",
+    rf"(?:(?P<before>{_MASK})[ _.-]|(?P<owner>.+?)[ _.-])??(?:{_COLUMN})(?P<after>[ _.-]{_MASK})?",
     re.IGNORECASE,
 )
 _BARE_MASK = re.compile(r"(?:(?P<owner>.+)[ _.-])?mask", re.IGNORECASE)
@@ -33,6 +33,7 @@ _SEGMENT_WORDS = {
     "mask": _WORDS_OF_COLUMN["mask"],
 }
 MASK_COLUMNS = ("mask", "zones", "lesions")
+FILL_IN_ONE = "Fill in one, or merge them into one file if each holds a part."
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ def column_of(name: str) -> tuple[str, str] | None:
     """The owner and the column that a name such as `p1_lesion_mask` gives."""
     if match := _NAME.fullmatch(name):
         column = next(column for column in _WORDS_OF_COLUMN if match[column])
-        # `t2_mask` is a mask of the T2, but it does not say of what.
-        is_vague = match["marked"] and column not in MASK_COLUMNS
+        # `t2_mask` and `mask_t2` are masks of the T2, but they do not say of what.
+        is_vague = (match["before"] or match["after"]) and column not in MASK_COLUMNS
         return None if is_vague else (match["owner"] or "", column)
     return (match["owner"] or "", "mask") if (match := _BARE_MASK.fullmatch(name)) else None
 
@@ -101,7 +102,7 @@ def choose_named(exam: FoundExam, files: Iterable[NamedFile]) -> None:
             if exam.sources[column].path not in paths:
                 exam.warn(f"{names} could also be the {column}", "Edit the cell to use it.")
         elif len(paths) > 1:
-            exam.warn(f"{column} is left blank, as it could be any of {names}", "Fill in one.")
+            exam.warn(f"{column} is left blank, as it could be any of {names}", FILL_IN_ONE)
         else:
             exam.choose(column, paths[0])
             if column == "mask" and not _NAME.fullmatch(image_stem(paths[0])):
@@ -112,7 +113,11 @@ def _named_file(path: Path) -> NamedFile | None:
     if not (stem := image_stem(path)):
         return None
     if named := column_of(stem):
-        return NamedFile(path, *named)
+        owner, column = named
+        # `lesions/p1_mask` is no gland. A folder `cancer` may hold whole exams, so says nothing.
+        if not _NAME.fullmatch(stem) and owner and path.parent.name.lower() == "lesions":
+            column = "lesions"
+        return NamedFile(path, owner, column)
     # A folder named just `prostate` is more often a data set than its gland masks.
     match = _NAME.fullmatch(path.parent.name)
     if match and not match["owner"] and match[0].lower() != "prostate":

@@ -19,6 +19,7 @@ _CALCULATED_WORDS = r"[a-z]*calc[a-z]*|comp|computed|synth[a-z]*|cdwi|sdwi"
 _OTHER_MAP_WORDS = "eadc|exp|exponential|colfa|tensor|mip|ktrans|ttp|wash[a-z]*|t[12][ _]?map"
 _OTHER_MAP_TYPES = {"EADC", "EXP", "FA", "TENSOR", "MIP", "PROJECTION IMAGE", "T2 MAP", "T1 MAP"}
 _SUBTRACTION_TYPES = {"SUB", "SUBTRACTION", "SUBTRACT"}
+_DIXON_TYPES = {"W", "F", "IP", "OP"}
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,8 @@ def _dynamic_groups(axial: list[Summary]) -> list[list[Summary]]:
 
 
 def _time_points(group: list[Summary]) -> int:
-    return sum(_shape(one).volumes for one in group)
+    """Philips keeps the water, fat, in-phase and opposed images of one time in one series."""
+    return sum(_shape(one).volumes // (len(one.image_type & _DIXON_TYPES) or 1) for one in group)
 
 
 def _dce(group: list[Summary]) -> Pick:

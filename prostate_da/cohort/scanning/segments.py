@@ -7,7 +7,7 @@ from pathlib import Path
 from pydicom import Dataset
 
 from prostate_da.cohort.scanning.found import FoundExam
-from prostate_da.cohort.scanning.names import segment_kind
+from prostate_da.cohort.scanning.names import FILL_IN_ONE, segment_kind
 from prostate_da.errors import listed
 from prostate_da.imaging.dicom.frames import read_dataset
 from prostate_da.imaging.guards import reading
@@ -56,14 +56,22 @@ def choose_segments(exam: FoundExam, found: list[Segmentation], t2_uid: str, fra
         elif one.unused:
             exam.note(f"segments that are not used: {listed(one.unused)}", "Pick one with #label.")
     for column in ("mask", "zones", "lesions"):
-        offers = [one for one in placed if column in one.selectors]
-        offers = [one for one in offers if t2_uid in one.references] or offers
-        if len(offers) == 1:
-            selector = offers[0].selectors[column]
-            exam.choose(column, Source(offers[0].path, selector), f"segments named {selector}")
-        elif offers:
-            names = listed(f"{one.path.parent.name}/{one.path.name}" for one in offers)
-            exam.warn(f"{column} is left blank, as it could be any of {names}", "Fill in one.")
+        if not (offers := [one for one in placed if column in one.selectors]):
+            continue
+        best, *tied = [one for one in offers if t2_uid in one.references] or offers
+        if tied:
+            message = f"{column} is left blank, as it could be any of {_names(offers)}"
+            exam.warn(message, FILL_IN_ONE)
+            continue
+        selector = best.selectors[column]
+        exam.choose(column, Source(best.path, selector), f"segments named {selector}")
+        if others := [one for one in offers if one is not best]:
+            message = f"{_names(others)} could also be the {column}, but is not drawn on the T2"
+            exam.warn(message, FILL_IN_ONE)
+
+
+def _names(found: list[Segmentation]) -> str:
+    return listed(f"{one.path.parent.name}/{one.path.name}" for one in found)
 
 
 def _selectors(labels: dict[str, list[str]]) -> dict[str, str]:

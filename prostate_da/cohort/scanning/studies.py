@@ -62,6 +62,10 @@ class _Tree:
         folders = sorted(self.folders_of(study))
         return [folder for folder in folders if self._below[folder] <= set(study)]
 
+    def holds_only_others(self, folder: Path, study: _Study) -> bool:
+        below = self._below[folder]
+        return below.isdisjoint(study) and any(one.modality == "MR" for one in below)
+
     def source(self, series: list[Summary]) -> Source:
         """The shortest cell that names just these series."""
         files = [path for one in series for path in one.files]
@@ -168,8 +172,13 @@ def _segmentations(exam: FoundExam, study: _Study) -> list[segments.Segmentation
 
 
 def _flag_rivals(exam: FoundExam, column: str, best: Pick, others: list[Pick], tree: _Tree) -> None:
-    if column == "dwi":  # A lower b-value is no rival.
-        others = [other for other in others if other.rank[:2] == best.rank[:2]]
+    if column == "dwi":  # A lower b-value is no rival, but one that is not recorded may be higher.
+        others = [
+            other
+            for other in others
+            if other.rank[:2] == best.rank[:2]
+            or (best.series[0].b_values and not other.series[0].b_values)
+        ]
     for other in others:
         source = tree.source(other.series)
         exam.findings.append(
@@ -184,7 +193,12 @@ def _flag_rivals(exam: FoundExam, column: str, best: Pick, others: list[Pick], t
 
 def _masks_nearby(case: str, study: _Study, tree: _Tree, named: NamedFiles) -> list[NamedFile]:
     files = [file for folder in tree.own_folders(study) for file in named.in_folder(folder)]
-    return [file for file in files + named.of_case(case) if file.column in MASK_COLUMNS]
+    files += [
+        file
+        for file in named.of_case(case)
+        if file.owner or not tree.holds_only_others(file.folder, study)
+    ]
+    return [file for file in files if file.column in MASK_COLUMNS]
 
 
 def _told(series: Iterable[Summary]) -> str:

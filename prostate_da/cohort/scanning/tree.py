@@ -21,12 +21,14 @@ def find_exams(root: Path, findings: list[Finding]) -> list[FoundExam]:
     taken = {source.path for exam in exams for source in exam.sources.values()}
     named = NamedFiles(path for path in files if path not in taken)
     exams += dicom_exams(root, files, named, taken, findings)
-    exams += list(_named_exams(named, exams))
+    exams += list(_named_exams(named, exams, findings))
     _make_cases_distinct(exams)
     return exams
 
 
-def _named_exams(named: NamedFiles, earlier: list[FoundExam]) -> Iterator[FoundExam]:
+def _named_exams(
+    named: NamedFiles, earlier: list[FoundExam], findings: list[Finding]
+) -> Iterator[FoundExam]:
     """An exam for each file named as a T2, unless it was converted from an earlier exam's."""
     cases = {name_key(exam.case) for exam in earlier}
     t2_paths = (exam.sources["t2"].path for exam in earlier if "t2" in exam.sources)
@@ -35,7 +37,12 @@ def _named_exams(named: NamedFiles, earlier: list[FoundExam]) -> Iterator[FoundE
     counts = Counter(name_key(file.owner or file.folder.name) for file in t2_files)
     for t2 in t2_files:
         case = t2.owner or t2.folder.name
-        if name_key(case) in cases or (not t2.owner and t2.folder in homes):
+        if t2.folder in homes and (not t2.owner or name_key(case) in cases):
+            continue
+        if name_key(case) in cases:
+            message = "it gets no row, as it and its masks are taken for the exam of the same name"
+            remedy = "If it is another exam, rename it and its masks, and scan again."
+            findings.append(Finding("warning", message, remedy, file=str(t2.path)))
             continue
         exam = FoundExam("named files", case, case)
         exam.choose("t2", t2.path)
