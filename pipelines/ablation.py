@@ -20,7 +20,6 @@ from prostate_da import Experiment, evaluate, predict, run, simulate
 from prostate_da.cohort.manifest import read_manifest
 from prostate_da.cohort.manifest_writing import write_manifest
 from prostate_da.files import write_json, write_text
-from prostate_da.workflow.experiment import Trial
 
 Figures = dict[str, float]
 Results = dict[str, dict[str, Figures]]  # cohort -> variant -> figures
@@ -54,7 +53,7 @@ def measure(
     experiment: Experiment, variants: list[str], *, paper: bool = True
 ) -> dict[str, Figures]:
     trials = ((name, experiment.trial(VARIANTS[name])) for name in variants)
-    results = {name: t.figures() | {"k": t.features_kept, "d": t.features} for name, t in trials}
+    results = {name: t.figures() | {"k": t.features_read, "d": t.features} for name, t in trials}
     if paper:
         # Picked with the target's labels, for each AUC apart, which favours the paper.
         by_k = [experiment.trial(PAPER | {"k": k}).figures() for k in SHARES_KEPT]
@@ -124,7 +123,7 @@ def cross_validated(manifest: Path, cache: Path) -> Figures:
         trial = experiment.trial({"adaptation": "none"})  # Both sides are one scanner.
         probability |= trial.probability
         truth |= trial.truth
-    return Trial(probability, truth, trial.features_kept, trial.features).figures()
+    return replace(trial, probability=probability, truth=truth).figures()
 
 
 def on_real_exams(simulated: Path, data: Path, cache: Path) -> dict[str, Figures]:

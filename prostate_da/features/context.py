@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import ndimage
 
-from prostate_da.features.normalise import FLAT_CONTRAST, contrast_to_gland
+from prostate_da.features.normalise import FLAT_CONTRAST
 from prostate_da.features.smoothing import MaskSmoother
 
 POSITION_FEATURES = (
@@ -56,8 +56,9 @@ class GlandContext:
         }
         return np.array([columns[name] for name in names], np.float32).T
 
-    def image_block(self, values: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        contrast, smoother = contrast_to_gland(values), self._smoother
+    def image_block(self, contrast: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """`contrast` is an image's `contrast_to_gland`."""
+        smoother = self._smoother
 
         @cache
         def mean(scale_mm: float) -> np.ndarray:

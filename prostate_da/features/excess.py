@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from prostate_da.features.normalise import FLAT_CONTRAST, contrast_to_gland
+from prostate_da.features.normalise import FLAT_CONTRAST
 from prostate_da.features.smoothing import MaskSmoother
 
 # With zones the expectation allows for them, so every feature takes this prefix.
@@ -48,11 +48,11 @@ def is_excess_feature(feature: str) -> bool:
 
 def excess_block(
     names: Iterable[str],
-    values_of: Callable[[str], np.ndarray],
+    contrast_of: Callable[[str], np.ndarray],
     smoother: MaskSmoother,
     peripheral: np.ndarray | None,
 ) -> np.ndarray:
-    """A column for each of `names`, from each sequence's voxels as `smoother` lists them.
+    """A column for each of `names`, from each sequence's `contrast_to_gland`.
 
     `peripheral` is each voxel's share of peripheral zone, and goes with the names for zones.
     """
@@ -60,7 +60,7 @@ def excess_block(
 
     @cache
     def image(sequence: str) -> _ExcessImage:
-        return _ExcessImage(values_of(sequence), places, smoother)
+        return _ExcessImage(contrast_of(sequence), places, smoother)
 
     @cache
     def measure(sequence: str, kind: str) -> np.ndarray:
@@ -90,9 +90,9 @@ def excess_block(
 class _ExcessImage:
     """`excess` is an image less its least-squares fit to `places`, in SDs."""
 
-    def __init__(self, values: np.ndarray, places: np.ndarray, smoother: MaskSmoother):
+    def __init__(self, contrast: np.ndarray, places: np.ndarray, smoother: MaskSmoother):
         self._places, self._smoother = places, smoother
-        self.excess = _in_sd(_unexplained(contrast_to_gland(values), places))
+        self.excess = _in_sd(_unexplained(contrast, places))
 
     def beyond(self, level: float) -> np.ndarray:
         """A soft step from 0 to 1 as the excess passes `level`, away from 0."""

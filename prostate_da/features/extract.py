@@ -7,11 +7,18 @@ from functools import cache
 import numpy as np
 
 from prostate_da.errors import Finding
+from prostate_da.features.appearance import (
+    RELATIVE,
+    SPECKLE,
+    appearance_names,
+    relative_level,
+    speckle,
+)
 from prostate_da.features.block import BLOCK_FEATURES, FAMILY, image_block
 from prostate_da.features.context import IMAGE_CONTEXT_FEATURES, POSITION_FEATURES, GlandContext
 from prostate_da.features.dce import CURVE_FEATURES, analyse_dce
 from prostate_da.features.excess import ZONED, excess_block, excess_names, is_excess_feature
-from prostate_da.features.normalise import standardise, without_coil_bias
+from prostate_da.features.normalise import contrast_to_gland, standardise, without_coil_bias
 from prostate_da.features.plane import WorkingPlane
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.features.smoothing import MaskSmoother
@@ -42,6 +49,7 @@ def feature_names(sequences: Sequence[str], recipe: FeatureRecipe, *, zones: boo
     if recipe.context:
         names += [f"{sequence}.{name}" for sequence in sequences for name in IMAGE_CONTEXT_FEATURES]
         names += [f"gland.{name}" for name in POSITION_FEATURES] + [ZONE_FEATURE] * zones
+        names += appearance_names(sequences)
         if recipe.excess:
             names += excess_names(sequences, zones=zones)
     return names
@@ -55,7 +63,7 @@ def family_of(name: str) -> str:
     feature = name.rpartition(".")[2]
     if feature in CURVE_FEATURES:
         return "DCE curve"
-    if name.startswith("gland.") or feature in IMAGE_CONTEXT_FEATURES:
+    if name.startswith("gland.") or feature in (*IMAGE_CONTEXT_FEATURES, RELATIVE, SPECKLE):
         return "context"
     if is_excess_feature(feature):
         return "excess"
@@ -107,14 +115,20 @@ def _working_blocks(
         return [feature for feature in features if f"{sequence}.{feature}" in wanted]
 
     @cache
-    def prepared(sequence: str) -> np.ndarray:
+    def resampled(sequence: str) -> np.ndarray:
         image = plane.resample(images[sequence])
         if recipe.correct_bias and sequence not in _FREE_OF_COIL_BIAS:
-            image = without_coil_bias(image, plane.mask)
+            return without_coil_bias(image, plane.mask)
+        return image
+
+    @cache
+    def prepared(sequence: str) -> np.ndarray:
+        image = resampled(sequence)
         return standardise(image, plane.mask) if recipe.normalise and sequence != "adc" else image
 
-    def values(sequence: str) -> np.ndarray:
-        return prepared(sequence)[plane.mask]
+    @cache
+    def contrast(sequence: str) -> np.ndarray:
+        return contrast_to_gland(prepared(sequence)[plane.mask])
 
     smoother = MaskSmoother(plane.mask, plane.spacing_mm)
     gland = GlandContext(smoother)
@@ -125,11 +139,18 @@ def _working_blocks(
             table = image_block(prepared(sequence), plane.mask, local)
             yield [f"{sequence}.{name}" for name in local], table
         if context := among(sequence, IMAGE_CONTEXT_FEATURES):
-            table = gland.image_block(values(sequence), context)
+            table = gland.image_block(contrast(sequence), context)
             yield [f"{sequence}.{name}" for name in context], table
+        if among(sequence, [RELATIVE]):
+            yield (
+                [f"{sequence}.{RELATIVE}"],
+                relative_level(resampled(sequence)[plane.mask])[:, None],
+            )
+        if among(sequence, [SPECKLE]):
+            yield [f"{sequence}.{SPECKLE}"], speckle(contrast(sequence), smoother)[:, None]
     for zones in False, True:
         if names := [name for name in excess_names(list(images), zones=zones) if name in wanted]:
-            yield names, excess_block(names, values, smoother, peripheral if zones else None)
+            yield names, excess_block(names, contrast, smoother, peripheral if zones else None)
 
 
 def _side_by_side(blocks: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:

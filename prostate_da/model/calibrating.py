@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from prostate_da.model.atlas import AtlasStep
 from prostate_da.model.calibration import TERMS, Calibration, logit, sigmoid
 from prostate_da.model.held_out import SourceScores
 
 # In the estimate of the target's cancer rate, the source's rate counts as this many patients.
-PRIOR_PATIENTS = 3
+PRIOR_PATIENTS = 1
 _RATE_ROUNDS = 100
 _MIX_PENALTY = 0.2
 
@@ -21,32 +22,40 @@ class Calibrated:
     calibration: Calibration
     threshold: float
     trusted: bool
+    atlas_step: AtlasStep | None = None
 
 
-def calibrate(
-    source: SourceScores, training_rate: float, target_terms: np.ndarray, target_patients: int
-) -> Calibrated:
-    """`target_terms` are like the source's, for a sample of the target's voxels."""
+def calibrate_on_source(source: SourceScores, training_rate: float) -> Calibrated:
     fitted = _fitted(source) if source.held_out else None
     calibration = fitted or _corrected_for_sampling(source, training_rate)
-    threshold = _best_dice_threshold(calibration.probability(source.terms), source)
-    if fitted:
-        probability = fitted.probability(target_terms)
-        rate = estimate_cancer_rate(probability, source.cancer_rate, target_patients)
-        shift = float(logit(rate) - logit(source.cancer_rate))
-        calibration = replace(calibration, bias=calibration.bias + shift)
-        threshold = float(sigmoid(logit(threshold) + shift))  # The same voxels stay above it.
-    return Calibrated(calibration, min(float(f"{threshold:.2g}"), 0.99), trusted=fitted is not None)
+    probability = calibration.probability(source.terms)
+    threshold = best_dice_threshold(probability, source.labels, source.volumes_mm3)
+    return Calibrated(calibration, threshold, trusted=fitted is not None)
 
 
-def estimate_cancer_rate(probability: np.ndarray, source_rate: float, patients: int) -> float:
-    """The rate at which voxels' probabilities, moved from `source_rate` to it, average to it."""
-    evidence = logit(probability.astype(float)) - logit(source_rate)
-    rate = source_rate
+def at_target_rate(
+    calibrated: Calibrated,
+    source_rate: float,
+    log_odds: np.ndarray,
+    patients: int,
+    volumes_mm3: np.ndarray | None = None,
+) -> Calibrated:
+    """`log_odds` are those that `calibrated` gives to the target, whose cancer rate they estimate.
+
+    That is the rate at which the probabilities, moved from `source_rate` to it, average to it.
+    """
+    shift = 0.0
     for _ in range(_RATE_ROUNDS):
-        seen = sigmoid(evidence + logit(rate)).mean()
+        seen = np.average(sigmoid(log_odds + shift), weights=volumes_mm3)
         rate = (patients * seen + PRIOR_PATIENTS * source_rate) / (patients + PRIOR_PATIENTS)
-    return float(rate)
+        shift = float(logit(rate) - logit(source_rate))
+    threshold = float(
+        sigmoid(logit(calibrated.threshold) + shift)
+    )  # The same voxels stay above it.
+    if step := calibrated.atlas_step:
+        return replace(calibrated, threshold=threshold, atlas_step=step.shifted(shift))
+    calibration = replace(calibrated.calibration, bias=calibrated.calibration.bias + shift)
+    return replace(calibrated, threshold=threshold, calibration=calibration)
 
 
 def _fitted(source: SourceScores) -> Calibration | None:
@@ -82,8 +91,9 @@ def _corrected_for_sampling(source: SourceScores, training_rate: float) -> Calib
     return Calibration(weights, float(logit(source.cancer_rate) - logit(training_rate)), (0.0, 0.0))
 
 
-def _best_dice_threshold(probability: np.ndarray, source: SourceScores) -> float:
+def best_dice_threshold(
+    probability: np.ndarray, cancer: np.ndarray, volumes_mm3: np.ndarray
+) -> float:
     order = np.argsort(-probability, kind="stable")
-    flagged = np.cumsum(source.volumes_mm3[order])
-    hits = np.cumsum((source.volumes_mm3 * source.labels)[order])
+    flagged, hits = np.cumsum(volumes_mm3[order]), np.cumsum((volumes_mm3 * cancer)[order])
     return float(probability[order[np.argmax(hits / (flagged + hits[-1]))]])

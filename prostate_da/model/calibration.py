@@ -31,10 +31,13 @@ class Calibration:
     def spatial(self) -> bool:
         return len(self.weights) > 1
 
-    def probability(self, terms: np.ndarray) -> np.ndarray:
+    def log_odds(self, terms: np.ndarray) -> np.ndarray:
         if self.spatial:
             terms = np.column_stack([terms[:, :-1], np.clip(terms[:, -1], *self.peak_range)])
-        return sigmoid(np.einsum("ij,j->i", terms, self.weights) + self.bias).astype(np.float32)
+        return np.einsum("ij,j->i", terms, self.weights) + self.bias
+
+    def probability(self, terms: np.ndarray) -> np.ndarray:
+        return sigmoid(self.log_odds(terms))
 
 
 def calibration_terms(log_odds: np.ndarray, anatomy: Anatomy, *, spatial: bool) -> np.ndarray:

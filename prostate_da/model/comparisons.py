@@ -28,7 +28,10 @@ def all_feature_models(fit: Fit, settings: FitSettings) -> dict[str, Model]:
     )
     scanners = [each.exam.scanner for each in domains.source_exams]
     commonest = scanners.index(Counter(scanners).most_common(1)[0][0])
-    models = {"no adaptation": replace(scaled, target_map=domains.source_scalings[commonest])}
+    source_map = domains.source_scalings[commonest]
+    models = {
+        "no adaptation": replace(scaled, target_map=source_map, atlas_step=fit.unadapted_step)
+    }
     if settings.adaptation != "none":
         models["scaling, all features"] = scaled
     return models

@@ -4,7 +4,8 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from prostate_da.errors import InputError, located
 from prostate_da.features.extract import feature_names
 from prostate_da.features.recipe import FEATURE_VERSION, FeatureRecipe
 from prostate_da.files import atomic_path
+from prostate_da.model.atlas import Atlas, AtlasFeatures, AtlasStep
 from prostate_da.model.calibration import Calibration
 from prostate_da.model.model import Model, Origin
 from prostate_da.model.scorer import Scorer
 
-FORMAT = 1
+FORMAT = 2
 MAX_MODEL_BYTES = 2**30
 _DOCUMENT = "model.json"
 _DAMAGE = (
@@ -32,7 +34,7 @@ _DAMAGE = (
 
 def save_model(path: Path, model: Model) -> None:
     recipe = asdict(model.plan.recipe)
-    del recipe["excess"]  # The features' names say it, and format 1 has no such key.
+    del recipe["excess"]  # The features' names say it.
     document = {
         "format": FORMAT,
         "written_by": f"prostate-da {__version__}",
@@ -43,11 +45,16 @@ def save_model(path: Path, model: Model) -> None:
         "bias": model.scorer.bias,
         "limit": model.scorer.limit,
         "calibration": asdict(model.calibration),
+        "atlas_step": None,
         "threshold": model.threshold,
         "usual_profile": model.usual_profile,
         "origin": asdict(model.origin),
     }
     arrays = {**vars(model.target_map), **vars(model.scorer)}
+    if step := model.atlas_step:
+        document["atlas_step"] = asdict(step.features)
+        parts = {**vars(step.atlas), **vars(step.scaling), **vars(step)}
+        arrays |= {f"atlas/{name}": part for name, part in parts.items()}
     with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
         archive.writestr(
@@ -79,10 +86,11 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
     if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
         raise ValueError(f"it unpacks to over {MAX_MODEL_BYTES // 2**30} GiB")
     document = json.loads(archive.read(_DOCUMENT))
-    if (document["format"], document["feature_version"]) != (FORMAT, FEATURE_VERSION):
+    if document["format"] not in (1, FORMAT) or document["feature_version"] != FEATURE_VERSION:
         raise InputError(
             f"the model has format {document['format']} and feature version "
-            f"{document['feature_version']}; this release reads {FORMAT} and {FEATURE_VERSION}",
+            f"{document['feature_version']}; this release reads formats up to {FORMAT}, "
+            f"and feature version {FEATURE_VERSION}",
             f"Upgrade to {document.get('written_by', 'a newer release')} or later.",
         )
 
@@ -92,15 +100,15 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
             raise ValueError(f"{name} is not finite")
         return np.ascontiguousarray(values, dtype)
 
-    plan = _read_plan(document)
+    recipe = FeatureRecipe(**document["recipe"])
+    plan = FeaturePlan(tuple(document["sequences"]), recipe, tuple(document["features"]))
     matrix = array("matrix") if "matrix.npy" in archive.namelist() else None
     target_map = AffineMap(array("offset"), array("scale"), matrix)
     trees = array("split_features", np.uint32), array("thresholds", np.float32), array("leaves")
     scorer = Scorer(array("weights"), float(document["bias"]), document["limit"], *trees)
-    if target_map.apply(np.zeros((1, len(plan.names)))).shape != (1, len(scorer.weights)):
-        raise ValueError("its arrays do not fit its features")
     calibration = document["calibration"]
-    return Model(
+    atlas_step = document["atlas_step"] if document["format"] > 1 else None
+    model = Model(
         plan,
         target_map,
         scorer,
@@ -110,17 +118,29 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
         float(document["threshold"]),
         {name: tuple(pair) for name, pair in document["usual_profile"].items()},
         Origin(**document["origin"]),
+        _read_atlas_step(atlas_step, array) if atlas_step else None,
+    )
+    _require_known_features(model.whole_plan, document["written_by"])
+    if target_map.apply(np.zeros((1, len(plan.names)))).shape != (1, len(scorer.weights)):
+        raise ValueError("its arrays do not fit its features")
+    return model
+
+
+def _read_atlas_step(names: dict[str, Any], array: Callable[..., np.ndarray]) -> AtlasStep:
+    return AtlasStep(
+        AtlasFeatures(tuple(names["places"]), tuple(names["looks"])),
+        Atlas(*(array(f"atlas/{each.name}", np.float32) for each in fields(Atlas))),
+        AffineMap(array("atlas/offset"), array("atlas/scale")),
+        array("atlas/evidence_weights"),
+        array("atlas/spread_weights"),
     )
 
 
-def _read_plan(document: dict[str, Any]) -> FeaturePlan:
-    recipe = FeatureRecipe(**document["recipe"])
-    plan = FeaturePlan(tuple(document["sequences"]), recipe, tuple(document["features"]))
-    known = (feature_names(plan.sequences, recipe, zones=zones) for zones in (False, True))
+def _require_known_features(plan: FeaturePlan, written_by: str) -> None:
+    known = (feature_names(plan.sequences, plan.recipe, zones=zones) for zones in (False, True))
     unknown = set(plan.names).difference(*known)
     if plan.sequences and unknown:
         raise InputError(
             f"the model uses features that this release lacks: {', '.join(sorted(unknown))}",
-            f"Upgrade to {document['written_by']} or later.",
+            f"Upgrade to {written_by} or later.",
         )
-    return plan

@@ -8,7 +8,9 @@ from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.aligners import align
 from prostate_da.cohort.exam_features import FeaturePlan
 from prostate_da.errors import Finding
-from prostate_da.model.calibrating import calibrate
+from prostate_da.model.atlas import AtlasStep
+from prostate_da.model.atlas_fitting import atlas_features, with_atlas_step
+from prostate_da.model.calibrating import at_target_rate, calibrate_on_source
 from prostate_da.model.classifiers import CLASSIFIERS
 from prostate_da.model.domains import Domains, require_no_label_column
 from prostate_da.model.drift import scanner_findings, usual_profile
@@ -29,7 +31,10 @@ _ONLY_SCALED = ("none", "scaling")
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A model, with what the report shows of how it came about."""
+    """A model, with what the report shows of how it came about.
+
+    `unadapted_step` is the model's atlas step with the atlas of the source's largest scanner.
+    """
 
     model: Model
     domains: Domains
@@ -37,6 +42,7 @@ class Fit:
     selection: Selection
     calibrated: bool
     findings: list[Finding]
+    unadapted_step: AtlasStep | None
 
 
 def fit_model(
@@ -50,17 +56,25 @@ def fit_model(
     """Fit on `domains`. `ranking` saves ranking them again where only later steps differ."""
     if not plan.sequences:
         require_no_label_column(domains)
+    atlas = atlas_features(domains, settings)
     with progress("Ranking features"):
         ranking = ranking or rank_study_features(domains, settings)
-        selection = select(domains, ranking, settings)
+        selection = select(domains, ranking, settings, atlas.names if atlas else ())
     columns = selection.columns
-    scorer, source_scores = fit_and_score(domains, columns, settings, scheduler)
-    calibrated = calibrate(
-        source_scores,
-        training_rate=domains.training.labels.mean(),
-        target_terms=score_target(domains, columns, scorer, settings.spatial, scheduler),
-        target_patients=len({exam.patient for exam in domains.target_exams}),
-    )
+    scorer, source = fit_and_score(domains, columns, atlas, settings, scheduler)
+    calibrated = calibrate_on_source(source, training_rate=domains.training.labels.mean())
+    unadapted_step = None
+    if calibrated.trusted:
+        target = score_target(domains, columns, atlas, scorer, settings, scheduler)
+        if atlas:
+            with progress("Fitting the atlases"):
+                calibrated, unadapted_step = with_atlas_step(
+                    calibrated, atlas, source.surveyed, target.surveyed, settings.seed
+                )
+        else:
+            log_odds = calibrated.calibration.log_odds(target.terms)
+            patients = len({exam.patient for exam in domains.target_exams})
+            calibrated = at_target_rate(calibrated, source.cancer_rate, log_odds, patients)
     target_map = domains.target_scaling.of_columns(columns)
     if settings.adaptation not in _ONLY_SCALED:
         with progress(f"Aligning by {settings.adaptation}"):
@@ -70,9 +84,10 @@ def fit_model(
         target_map,
         scorer,
         calibrated.calibration,
-        calibrated.threshold,
+        min(float(f"{calibrated.threshold:.2g}"), 0.99),
         usual_profile([exam.profile for exam in domains.target_exams]),
         origin,
+        unadapted_step if settings.adaptation == "none" else calibrated.atlas_step,
     )
     source_profile = usual_profile([each.exam.profile for each in domains.source_exams])
     findings = ranking.findings + scanner_findings(source_profile, model.usual_profile)
@@ -82,7 +97,7 @@ def fit_model(
             "ones, so the maps rank voxels but their probabilities may be far off"
         )
         findings.append(Finding("warning", message, "Add source patients with cancer."))
-    return Fit(model, domains, ranking, selection, calibrated.trusted, findings)
+    return Fit(model, domains, ranking, selection, calibrated.trusted, findings, unadapted_step)
 
 
 def _aligned(

@@ -1,7 +1,9 @@
 """Scoring whole exams, each with a classifier that has not seen its patient."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,15 +11,30 @@ from prostate_da.adaptation.affine import AffineMap
 from prostate_da.cohort.parallel import map_exams
 from prostate_da.cohort.sampling import evenly_by_class, patient_numbers
 from prostate_da.cohort.store import LabelledExam, StoredExam
-from prostate_da.model.calibration import calibration_terms
+from prostate_da.features.cells import Tiling
+from prostate_da.model.atlas import AtlasFeatures, Survey
 from prostate_da.model.classifiers import CLASSIFIERS
 from prostate_da.model.domains import Domains
-from prostate_da.model.model import score_rows
+from prostate_da.model.model import exam_terms
 from prostate_da.model.scorer import Scorer
 from prostate_da.model.settings import FitSettings
 
+Item = TypeVar("Item")
+
 FOLDS = 3
 SCORED_VOXELS = 100_000
+# Of each side. More would cost time and memory, and move neither the atlas nor the cancer rate.
+SURVEYED_EXAMS = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyed:
+    """An exam in cells, with each one's mean calibration terms and, in the source, cancer."""
+
+    exam: StoredExam
+    survey: Survey
+    terms: np.ndarray
+    cancer: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +48,27 @@ class SourceScores:
     labels: np.ndarray
     volumes_mm3: np.ndarray
     held_out: bool
+    surveyed: Sequence[Surveyed] = ()
 
     @property
     def cancer_rate(self) -> float:
         return float(np.average(self.labels, weights=self.volumes_mm3))
 
 
+@dataclass(frozen=True, eq=False)
+class TargetScores:
+    """The calibration's terms for an even sample of the target's voxels."""
+
+    terms: np.ndarray
+    surveyed: Sequence[Surveyed]
+
+
 def fit_and_score(
-    domains: Domains, columns: np.ndarray, settings: FitSettings, scheduler: str | None = None
+    domains: Domains,
+    columns: np.ndarray,
+    atlas: AtlasFeatures | None,
+    settings: FitSettings,
+    scheduler: str | None = None,
 ) -> tuple[Scorer, SourceScores]:
     """The classifier of all source patients, and the scores from one for each fold."""
     training, folds = domains.training, patient_folds(domains)
@@ -51,31 +81,38 @@ def fit_and_score(
 
     left_out = [None, *range(folds.max() + 1)] if held_out else [None]
     scorer, *by_fold = map_exams(fit_without, left_out, "Fitting classifiers")
-    exams = zip(domains.source_exams, domains.source_scalings, folds, strict=True)
-    jobs = [
-        (exam, scaling.of_columns(columns), by_fold[fold] if held_out else scorer)
-        for exam, scaling, fold in exams
-    ]
-    most_a_class = SCORED_VOXELS // (2 * len(jobs)) + 1
-    task = partial(
-        _score_exam, columns=columns, spatial=settings.spatial, most_a_class=most_a_class
+    by_cancer = np.argsort([-each.cancer_voxels for each in domains.source_exams], kind="stable")
+    chosen = _evenly(by_cancer.tolist())
+    jobs = []
+    for number, each in enumerate(domains.source_exams):
+        scaling = domains.source_scalings[number].of_columns(columns)
+        unseen_by = by_fold[folds[number]] if held_out else scorer
+        features = atlas if number in chosen else None
+        jobs.append((each, _Scoring(columns, scaling, unseen_by, settings.spatial, features)))
+    task = partial(_score_source_exam, most_a_class=SCORED_VOXELS // (2 * len(jobs)) + 1)
+    *voxels, surveyed = zip(
+        *map_exams(task, jobs, "Calibrating on the source", scheduler), strict=True
     )
-    parts = map_exams(task, jobs, "Calibrating on the source", scheduler)
-    terms, labels, volumes_mm3 = map(np.concatenate, zip(*parts, strict=True))
-    return scorer, SourceScores(terms, labels, volumes_mm3, held_out)
+    terms, labels, volumes_mm3 = map(np.concatenate, voxels)
+    return scorer, SourceScores(terms, labels, volumes_mm3, held_out, list(filter(None, surveyed)))
 
 
 def score_target(
-    domains: Domains, columns: np.ndarray, scorer: Scorer, spatial: bool, scheduler: str | None
-) -> np.ndarray:
-    """The calibration's terms for an even sample of the target's voxels."""
-    scaling = domains.target_scaling.of_columns(columns)
-    step = sum(exam.voxels for exam in domains.target_exams) // SCORED_VOXELS + 1
+    domains: Domains,
+    columns: np.ndarray,
+    atlas: AtlasFeatures | None,
+    scorer: Scorer,
+    settings: FitSettings,
+    scheduler: str | None = None,
+) -> TargetScores:
+    scaling, exams = domains.target_scaling.of_columns(columns), _evenly(domains.target_exams)
     task = partial(
-        _terms, columns=columns, scaling=scaling, scorer=scorer, spatial=spatial, step=step
+        _score_target_exam,
+        scoring=_Scoring(columns, scaling, scorer, settings.spatial, atlas),
+        step=sum(exam.voxels for exam in exams) // SCORED_VOXELS + 1,
     )
-    label = "Estimating the target's cancer rate"
-    return np.concatenate(map_exams(task, domains.target_exams, label, scheduler))
+    terms, surveyed = zip(*map_exams(task, exams, "Surveying the target", scheduler), strict=True)
+    return TargetScores(np.concatenate(terms), list(filter(None, surveyed)))
 
 
 def patient_folds(domains: Domains) -> np.ndarray:
@@ -89,29 +126,49 @@ def patient_folds(domains: Domains) -> np.ndarray:
     return folds * can_leave_out
 
 
-def _score_exam(
-    job: tuple[LabelledExam, AffineMap, Scorer],
-    columns: np.ndarray,
-    spatial: bool,
-    most_a_class: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    labelled, scaling, scorer = job
-    terms = _terms(labelled.exam, columns, scaling, scorer, spatial)
+def _evenly(items: Sequence[Item]) -> list[Item]:
+    """At most `SURVEYED_EXAMS`, at even steps."""
+    count = min(len(items), SURVEYED_EXAMS)
+    return [items[(2 * number + 1) * len(items) // (2 * count)] for number in range(count)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Scoring:
+    columns: np.ndarray
+    scaling: AffineMap
+    scorer: Scorer
+    spatial: bool
+    atlas: AtlasFeatures | None
+
+    def of(
+        self, exam: StoredExam, labels: np.ndarray | None = None
+    ) -> tuple[np.ndarray, Surveyed | None]:
+        table, anatomy = exam.table(), exam.anatomy()
+        terms = exam_terms(
+            table, anatomy, self.columns, self.scaling, self.scorer, spatial=self.spatial
+        )
+        if not self.atlas:
+            return terms, None
+        tiling = Tiling(anatomy.mask, anatomy.grid.spacing_mm)
+        cancer = np.empty(0) if labels is None else tiling.to_cells(labels[:, None])[:, 0]
+        survey = self.atlas.survey(tiling, table, exam.names)
+        return terms, Surveyed(exam, survey, tiling.to_cells(terms), cancer)
+
+
+def _score_source_exam(
+    job: tuple[LabelledExam, _Scoring], most_a_class: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Surveyed | None]:
+    labelled, scoring = job
     labels = labelled.labels()
+    terms, surveyed = scoring.of(labelled.exam, labels)
     kept = evenly_by_class(labels, most_a_class)
     classes = labels[kept].astype(int)
     stands_for = np.bincount(labels)[classes] / np.bincount(classes)[classes]
-    return terms[kept], labels[kept], stands_for * labelled.exam.voxel_mm3
+    return terms[kept], labels[kept], stands_for * labelled.exam.voxel_mm3, surveyed
 
 
-def _terms(
-    exam: StoredExam,
-    columns: np.ndarray,
-    scaling: AffineMap,
-    scorer: Scorer,
-    spatial: bool,
-    step: int = 1,
-) -> np.ndarray:
-    log_odds = score_rows(exam.table(), columns, scaling, scorer)
-    # A copy, so that the rows left out are freed.
-    return calibration_terms(log_odds, exam.anatomy(), spatial=spatial)[::step].copy()
+def _score_target_exam(
+    exam: StoredExam, scoring: _Scoring, step: int
+) -> tuple[np.ndarray, Surveyed | None]:
+    terms, surveyed = scoring.of(exam)
+    return terms[::step].copy(), surveyed  # A copy, so that the rows left out are freed.

@@ -1,5 +1,6 @@
 """Which features a model keeps. No label of the target has a say."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,10 @@ class Selection:
     retained: np.ndarray | None = None
 
 
-def select(domains: Domains, ranking: Ranking, settings: FitSettings) -> Selection:
+def select(
+    domains: Domains, ranking: Ranking, settings: FitSettings, also_read: Sequence[str] = ()
+) -> Selection:
+    """The features that a later step reads, `also_read`, count towards the limit of `k: auto`."""
     count = len(domains.names)
     k = _number_to_keep(settings.k, count)
     if settings.k == "all":
@@ -44,6 +48,8 @@ def select(domains: Domains, ranking: Ranking, settings: FitSettings) -> Selecti
     if settings.k == "auto":
         worthwhile = np.flatnonzero(gains >= LEAST_GAIN_SHARE * gains.sum())
         order = order[: worthwhile[-1] + 1]
+        added = np.cumsum([domains.names[column] not in also_read for column in order])
+        order = order[added <= max(k - len(also_read), FEW_FEATURES)]
     variances = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1)
     usefulness = covariance[-1, :-1] ** 2 / (variances[:-1] * variances[-1])
     return Selection(np.sort(order), usefulness, retained)

@@ -36,6 +36,7 @@ class FitSettings(Section):
     training_voxels: Voxels = 24_000
     cancer_share: Share = 0.4
     spatial: bool = True
+    atlas: bool = True
 
     @field_validator("k", mode="before")
     @classmethod

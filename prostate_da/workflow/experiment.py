@@ -33,6 +33,7 @@ class Trial:
     truth: dict[str, np.ndarray]
     features_kept: int
     features: int
+    features_read: int
 
     def patient_aucs(self) -> dict[str, float]:
         """Of the patients who have both cancer and benign voxels."""
@@ -93,7 +94,8 @@ class Experiment:
         patients = [each.exam.patient for each in labelled]
         probability = _by_patient(patients, maps)
         truth = _by_patient(patients, [each.labels() for each in labelled])
-        return Trial(probability, truth, len(model.plan.names), len(domains.names))
+        kept, read = len(model.plan.names), len(model.whole_plan.names)
+        return Trial(probability, truth, kept, len(domains.names), read)
 
     def _stored_study(self, settings: Settings) -> StoredStudy:
         stored_by = settings.model_dump_json(include=_STORED_BY)

@@ -88,7 +88,7 @@ def _checked(records: list[ExamRecord], model: Model) -> list[Finding]:
         require_column(records, "features", "the model was trained on features computed elsewhere")
     else:
         raise_errors(study_sequences(records, model.plan.sequences)[1])
-        if needs_zones(model.plan.names):
+        if needs_zones(model.whole_plan.names):
             require_column(records, "zones", "the model uses the zone of each voxel")
     adapted = model.origin.target_scanners
     for scanner in dict.fromkeys(record.scanner for record in records):
@@ -122,7 +122,7 @@ def _other_b_values(
 
 
 def _map_exam(record: ExamRecord, model: Model, maps: Path) -> _Mapped:
-    (features,) = compute_features(record, [model.plan])
+    (features,) = compute_features(record, [model.whole_plan])
     probability = model.probability(features.table, features.names, features.anatomy)
     _, candidates = write_maps(maps, record.case, features.anatomy, probability)
     return _Mapped(

@@ -82,12 +82,21 @@ def pipeline_lines(fit: Fit, settings: Settings) -> list[str]:
     if len(plan.names) == len(domains.names):
         kept = "all kept"
     calibrated = "calibrated on held-out source patients" if fit.calibrated else "not calibrated"
-    return [
+    lines = [
         f"{len(domains.names)} features {origin}; {kept}.",
         f"Adaptation: {settings.adaptation}. No label of the target was used.",
         f"Classifier: {settings.classifier}, trained on {len(domains.training):,} voxels of "
         f"{len(domains.source_exams)} source exams{', smoothed' * settings.spatial}, {calibrated}.",
     ]
+    if fit.model.atlas_step:
+        more = len(fit.model.whole_plan.names) - len(plan.names)
+        scanner = "source" if settings.adaptation == "none" else "target"
+        lines.append(
+            f"Each exam is compared with an atlas of the {scanner}'s benign tissue"
+            + f", which reads {more} more features" * bool(more)
+            + "."
+        )
+    return lines
 
 
 def threshold_origin(fit: Fit) -> str:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from prostate_da.features.context import IMAGE_CONTEXT_FEATURES, POSITION_FEATURES, GlandContext
+from prostate_da.features.normalise import contrast_to_gland
 from prostate_da.features.smoothing import MaskSmoother
 
 SPACING_MM = np.array([3.0, 0.8, 0.8])
@@ -15,7 +16,7 @@ SPOT = 4, 32, 45
 
 def context_maps(image, names=IMAGE_CONTEXT_FEATURES, mask=GLAND):
     table = GlandContext(MaskSmoother(mask, SPACING_MM)).image_block(
-        image[mask].astype(np.float32), names
+        contrast_to_gland(image[mask].astype(np.float32)), names
     )
     maps = np.zeros((len(names), *mask.shape))
     maps[:, mask] = table.T

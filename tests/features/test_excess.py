@@ -13,6 +13,7 @@ from prostate_da.features.extract import (
     feature_names,
     needs_zones,
 )
+from prostate_da.features.normalise import contrast_to_gland
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.features.smoothing import MaskSmoother
 
@@ -34,7 +35,8 @@ def excess_maps(images, zones, names=None):
     peripheral = BEHIND[GLAND].astype(np.float32) if zones else None
     smoother = MaskSmoother(GLAND, SPACING_MM)
     maps = np.zeros((len(names), *GLAND.shape))
-    maps[:, GLAND] = excess_block(names, lambda name: images[name][GLAND], smoother, peripheral).T
+    contrasts = {name: contrast_to_gland(image[GLAND]) for name, image in images.items()}
+    maps[:, GLAND] = excess_block(names, contrasts.get, smoother, peripheral).T
     return dict(zip(names, maps, strict=True))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from prostate_da.model.calibrating import calibrate
+from prostate_da.model.calibrating import at_target_rate, calibrate_on_source
 from prostate_da.model.calibration import Calibration
 from prostate_da.model.held_out import SourceScores
 
@@ -21,6 +21,12 @@ def scores(rate, seed, count=60_000):
 def oversampled_source(rate, held_out=True):
     values, labels = scores(0.5, 0)
     return SourceScores(values[:, None], labels, np.where(labels, rate, 1 - rate), held_out)
+
+
+def calibrate(source, training_rate, target_terms, patients):
+    fitted = calibrate_on_source(source, training_rate)
+    log_odds = fitted.calibration.log_odds(target_terms)
+    return at_target_rate(fitted, source.cancer_rate, log_odds, patients)
 
 
 def test_probabilities_are_the_true_posterior_despite_balanced_sampling():
@@ -61,13 +67,13 @@ def test_one_benign_target_patient_does_not_zero_the_model():
 def test_scores_that_point_the_wrong_way_do_not_turn_the_map_over():
     source = oversampled_source(0.1)
     source.terms[:] *= -1
-    fitted = calibrate(source, 0.5, source.terms, 10)
+    fitted = calibrate_on_source(source, 0.5)
     assert fitted.calibration.weights[0] > 0
     assert not fitted.trusted
 
 
 def test_with_no_held_out_patient_the_sampling_is_still_corrected_for():
-    fitted = calibrate(oversampled_source(0.1, held_out=False), 0.5, np.zeros((5, 1)), 10)
+    fitted = calibrate_on_source(oversampled_source(0.1, held_out=False), 0.5)
     assert fitted.calibration.probability(np.zeros((1, 1))) == pytest.approx(0.1, abs=0.005)
     assert not fitted.trusted
 

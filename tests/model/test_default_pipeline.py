@@ -42,7 +42,7 @@ def test_the_default_is_calibrated_and_beats_the_paper_recipe(experiment, result
     assert ours["auc_pooled"] == pytest.approx(result.metrics["voxel_auc_pooled"], abs=1e-9)
     assert ours["auc_per_patient"] == pytest.approx(result.metrics["voxel_auc_per_patient"])
     assert ours["auc_pooled"] > paper["auc_pooled"] + 0.02
-    assert trial.features_kept <= trial.features / 3
+    assert trial.features_read <= trial.features / 3
     assert rate / 1.5 < ours["mean_probability"] < rate * 1.5
     assert ours["brier"] < rate * (1 - rate)
 
@@ -53,9 +53,10 @@ def test_the_targets_rate_is_estimated_from_the_voxels_of_its_maps(experiment, m
     stored = experiment._stored_study(settings)
     fit = stored.fit(settings)
     model = fit.model
-    terms = held_out.score_target(fit.domains, fit.selection.columns, model.scorer, True, None)
+    scores = held_out.score_target(fit.domains, fit.selection.columns, None, model.scorer, settings)
     maps = [model.probability(each.table(), each.names, each.anatomy()) for each in stored.target]
-    assert np.array_equal(model.calibration.probability(terms), np.concatenate(maps))
+    probability = model.calibration.probability(scores.terms)
+    assert np.array_equal(probability.astype(np.float32), np.concatenate(maps))
 
 
 def test_a_model_of_simulated_exams_finds_real_cancers(manifest, real_data, tmp_path):
