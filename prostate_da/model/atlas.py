@@ -5,11 +5,10 @@ should be bright, and also where the capsule or the anterior stroma should be da
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from prostate_da.adaptation.affine import AffineMap
 from prostate_da.cohort.exam import Anatomy
 from prostate_da.features.appearance import RELATIVE, SPECKLE
 from prostate_da.features.cells import Cells, Tiling
@@ -18,7 +17,7 @@ from prostate_da.model.calibration import logit, sigmoid
 
 _PLACES = ("lateral", "posterior", "superior", "inside", "depth", "midline")
 _OFFSET_RIDGE = 0.05
-_LEAST_SPREAD = 1e-6
+_LEAST_SPREAD = 1e-12
 _LIMIT_IN_SD = 4.0
 
 
@@ -71,6 +70,7 @@ class Atlas:
     benign_weights: np.ndarray
     cancer_look: np.ndarray
     precision: np.ndarray
+    evidence_sds: np.ndarray
 
     def expected(self, survey: Survey, log_odds: np.ndarray) -> np.ndarray:
         """Each cell's look if it were benign, with each zone moved to this patient's own level."""
@@ -82,7 +82,7 @@ class Atlas:
         )
 
     def evidence(self, survey: Survey, log_odds: np.ndarray) -> np.ndarray:
-        """Signs of cancer, a column for each: two, and four more for each look."""
+        """Signs of cancer, each less its benign mean in the exam: two, and four for each look."""
         blur, expected = survey.cells.blur, self.expected(survey, log_odds)
         departure, towards_cancer = survey.looks - expected, self.cancer_look - expected
         likelihood = (towards_cancer @ self.precision) * (departure - 0.4 * towards_cancer)
@@ -90,22 +90,23 @@ class Atlas:
         # Fine structure that the atlas expects, such as the capsule, and that this exam lacks.
         pattern, detail = (each - blur(each, 2.0) for each in (expected, departure))
         erased = -pattern * (detail + 0.3 * pattern)
-        erased = np.tanh(erased / np.maximum(2 * erased.std(axis=0), _LEAST_SPREAD**2))
+        erased = np.tanh(erased / np.maximum(2 * erased.std(axis=0), _LEAST_SPREAD))
         signed = np.hstack([likelihood, departure])
         scales = (signed, 2.0), (signed, 4.0), (np.abs(departure), 3.0), (erased, 4.0)
-        return np.hstack([blur(table, sigma_mm) for table, sigma_mm in scales], dtype=np.float32)
+        signs = np.hstack([blur(table, sigma_mm) for table, sigma_mm in scales], dtype=np.float32)
+        usual = np.average(signs, axis=0, weights=benign_weights(survey, log_odds))
+        return signs - usual.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class AtlasStep:
     """Two logistic models in turn: of the evidence, then of `spread_terms`. Each ends in a bias.
 
-    The atlas and the scaling of its evidence are the target's, and the weights the source's.
+    The atlas is the target's, and the weights the source's.
     """
 
     features: AtlasFeatures
     atlas: Atlas
-    scaling: AffineMap
     evidence_weights: np.ndarray
     spread_weights: np.ndarray
 
@@ -113,10 +114,9 @@ class AtlasStep:
         places, looks = len(self.features.places), len(self.features.looks)
         steps, signs = self.atlas.offsets.size, 2 + 4 * looks
         shapes = [each.shape for each in vars(self.atlas).values()]
-        shapes += [self.scaling.offset.shape, self.scaling.scale.shape]
         shapes += [self.evidence_weights.shape, self.spread_weights.shape]
         expected = [(places, steps), (steps,), (steps, looks), (looks,), (looks, looks)]
-        if shapes != [*expected, (signs,), (signs,), (signs + 2,), (4,)]:
+        if shapes != [*expected, (signs,), (signs + 2,), (4,)]:
             raise ValueError("its atlas does not fit its features")
 
     def refined(
@@ -131,17 +131,13 @@ class AtlasStep:
         return log_odds + tiling.to_voxels(self.of_cells(survey, before) - before)
 
     def of_cells(self, survey: Survey, log_odds: np.ndarray) -> np.ndarray:
-        terms = evidence_terms(log_odds, self.atlas.evidence(survey, log_odds), self.scaling)
+        terms = evidence_terms(log_odds, self.atlas.evidence(survey, log_odds), self.atlas)
         spread = spread_terms(survey.cells, linear(terms, self.evidence_weights))
         return linear(spread, self.spread_weights)
 
-    def shifted(self, log_odds: float) -> "AtlasStep":
-        *weights, bias = self.spread_weights
-        return replace(self, spread_weights=np.array([*weights, bias + log_odds]))
 
-
-def evidence_terms(log_odds: np.ndarray, evidence: np.ndarray, scaling: AffineMap) -> np.ndarray:
-    scaled = scaling.apply(evidence).clip(-_LIMIT_IN_SD, _LIMIT_IN_SD)
+def evidence_terms(log_odds: np.ndarray, evidence: np.ndarray, atlas: Atlas) -> np.ndarray:
+    scaled = (evidence / atlas.evidence_sds).clip(-_LIMIT_IN_SD, _LIMIT_IN_SD)
     return np.hstack([log_odds[:, None], scaled], dtype=np.float32)
 
 

@@ -1,11 +1,10 @@
-"""Fitting the calibration and the threshold, and carrying both to the target's cancer rate."""
+"""Fitting the calibration and the threshold, and estimating the target's cancer rate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from prostate_da.model.atlas import AtlasStep
 from prostate_da.model.calibration import TERMS, Calibration, logit, sigmoid
 from prostate_da.model.held_out import SourceScores
 
@@ -22,7 +21,6 @@ class Calibrated:
     calibration: Calibration
     threshold: float
     trusted: bool
-    atlas_step: AtlasStep | None = None
 
 
 def calibrate_on_source(source: SourceScores, training_rate: float) -> Calibrated:
@@ -33,29 +31,17 @@ def calibrate_on_source(source: SourceScores, training_rate: float) -> Calibrate
     return Calibrated(calibration, threshold, trusted=fitted is not None)
 
 
-def at_target_rate(
-    calibrated: Calibrated,
-    source_rate: float,
-    log_odds: np.ndarray,
-    patients: int,
-    volumes_mm3: np.ndarray | None = None,
-) -> Calibrated:
-    """`log_odds` are those that `calibrated` gives to the target, whose cancer rate they estimate.
+def shift_to_target_rate(log_odds: np.ndarray, source_rate: float, patients: int) -> float:
+    """What to add to the target's `log_odds`, which are calibrated at the source's cancer rate.
 
-    That is the rate at which the probabilities, moved from `source_rate` to it, average to it.
+    The target's rate is that at which the probabilities, moved to it, average to it.
     """
     shift = 0.0
     for _ in range(_RATE_ROUNDS):
-        seen = np.average(sigmoid(log_odds + shift), weights=volumes_mm3)
+        seen = sigmoid(log_odds + shift).mean()
         rate = (patients * seen + PRIOR_PATIENTS * source_rate) / (patients + PRIOR_PATIENTS)
         shift = float(logit(rate) - logit(source_rate))
-    threshold = float(
-        sigmoid(logit(calibrated.threshold) + shift)
-    )  # The same voxels stay above it.
-    if step := calibrated.atlas_step:
-        return replace(calibrated, threshold=threshold, atlas_step=step.shifted(shift))
-    calibration = replace(calibrated.calibration, bias=calibrated.calibration.bias + shift)
-    return replace(calibrated, threshold=threshold, calibration=calibration)
+    return shift
 
 
 def _fitted(source: SourceScores) -> Calibration | None:

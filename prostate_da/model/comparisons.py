@@ -28,10 +28,12 @@ def all_feature_models(fit: Fit, settings: FitSettings) -> dict[str, Model]:
     )
     scanners = [each.exam.scanner for each in domains.source_exams]
     commonest = scanners.index(Counter(scanners).most_common(1)[0][0])
-    source_map = domains.source_scalings[commonest]
-    models = {
-        "no adaptation": replace(scaled, target_map=source_map, atlas_step=fit.unadapted_step)
-    }
+    unadapted = replace(scaled, target_map=domains.source_scalings[commonest])
+    if scaled.atlas_step and fit.source_atlas:
+        unadapted = replace(
+            unadapted, atlas_step=replace(scaled.atlas_step, atlas=fit.source_atlas)
+        )
+    models = {"no adaptation": unadapted}
     if settings.adaptation != "none":
         models["scaling, all features"] = scaled
     return models

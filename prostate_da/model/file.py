@@ -53,7 +53,7 @@ def save_model(path: Path, model: Model) -> None:
     arrays = {**vars(model.target_map), **vars(model.scorer)}
     if step := model.atlas_step:
         document["atlas_step"] = asdict(step.features)
-        parts = {**vars(step.atlas), **vars(step.scaling), **vars(step)}
+        parts = {**vars(step.atlas), **vars(step)}
         arrays |= {f"atlas/{name}": part for name, part in parts.items()}
     with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
@@ -130,7 +130,6 @@ def _read_atlas_step(names: dict[str, Any], array: Callable[..., np.ndarray]) ->
     return AtlasStep(
         AtlasFeatures(tuple(names["places"]), tuple(names["looks"])),
         Atlas(*(array(f"atlas/{each.name}", np.float32) for each in fields(Atlas))),
-        AffineMap(array("atlas/offset"), array("atlas/scale")),
         array("atlas/evidence_weights"),
         array("atlas/spread_weights"),
     )

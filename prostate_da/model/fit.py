@@ -8,13 +8,14 @@ from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.aligners import align
 from prostate_da.cohort.exam_features import FeaturePlan
 from prostate_da.errors import Finding
-from prostate_da.model.atlas import AtlasStep
-from prostate_da.model.atlas_fitting import atlas_features, with_atlas_step
-from prostate_da.model.calibrating import at_target_rate, calibrate_on_source
+from prostate_da.model.atlas import Atlas, AtlasFeatures
+from prostate_da.model.atlas_fitting import FittedStep, atlas_features, fit_atlas_step
+from prostate_da.model.calibrating import Calibrated, calibrate_on_source, shift_to_target_rate
+from prostate_da.model.calibration import logit, sigmoid
 from prostate_da.model.classifiers import CLASSIFIERS
 from prostate_da.model.domains import Domains, require_no_label_column
 from prostate_da.model.drift import scanner_findings, usual_profile
-from prostate_da.model.held_out import fit_and_score, score_target
+from prostate_da.model.held_out import SourceScores, TargetScores, fit_and_score, score_target
 from prostate_da.model.model import Model, Origin
 from prostate_da.model.scorer import Scorer
 from prostate_da.model.selection import Selection, select
@@ -33,7 +34,7 @@ _ONLY_SCALED = ("none", "scaling")
 class Fit:
     """A model, with what the report shows of how it came about.
 
-    `unadapted_step` is the model's atlas step with the atlas of the source's largest scanner.
+    `source_atlas` is what the model's atlas step would use with no adaptation.
     """
 
     model: Model
@@ -42,7 +43,7 @@ class Fit:
     selection: Selection
     calibrated: bool
     findings: list[Finding]
-    unadapted_step: AtlasStep | None
+    source_atlas: Atlas | None
 
 
 def fit_model(
@@ -63,18 +64,10 @@ def fit_model(
     columns = selection.columns
     scorer, source = fit_and_score(domains, columns, atlas, settings, scheduler)
     calibrated = calibrate_on_source(source, training_rate=domains.training.labels.mean())
-    unadapted_step = None
+    fitted_step = None
     if calibrated.trusted:
         target = score_target(domains, columns, atlas, scorer, settings, scheduler)
-        if atlas:
-            with progress("Fitting the atlases"):
-                calibrated, unadapted_step = with_atlas_step(
-                    calibrated, atlas, source.surveyed, target.surveyed, settings.seed
-                )
-        else:
-            log_odds = calibrated.calibration.log_odds(target.terms)
-            patients = len({exam.patient for exam in domains.target_exams})
-            calibrated = at_target_rate(calibrated, source.cancer_rate, log_odds, patients)
+        calibrated, fitted_step = _for_target(calibrated, atlas, source, target, settings)
     target_map = domains.target_scaling.of_columns(columns)
     if settings.adaptation not in _ONLY_SCALED:
         with progress(f"Aligning by {settings.adaptation}"):
@@ -87,7 +80,7 @@ def fit_model(
         min(float(f"{calibrated.threshold:.2g}"), 0.99),
         usual_profile([exam.profile for exam in domains.target_exams]),
         origin,
-        unadapted_step if settings.adaptation == "none" else calibrated.atlas_step,
+        fitted_step.step if fitted_step else None,
     )
     source_profile = usual_profile([each.exam.profile for each in domains.source_exams])
     findings = ranking.findings + scanner_findings(source_profile, model.usual_profile)
@@ -97,7 +90,31 @@ def fit_model(
             "ones, so the maps rank voxels but their probabilities may be far off"
         )
         findings.append(Finding("warning", message, "Add source patients with cancer."))
-    return Fit(model, domains, ranking, selection, calibrated.trusted, findings, unadapted_step)
+    source_atlas = fitted_step.source_atlas if fitted_step else None
+    return Fit(model, domains, ranking, selection, calibrated.trusted, findings, source_atlas)
+
+
+def _for_target(
+    calibrated: Calibrated,
+    atlas: AtlasFeatures | None,
+    source: SourceScores,
+    target: TargetScores,
+    settings: FitSettings,
+) -> tuple[Calibrated, FittedStep | None]:
+    """Move the odds to the target's cancer rate: in the atlas step, if there is one."""
+    calibration, threshold, fitted = calibrated.calibration, calibrated.threshold, None
+    log_odds = calibration.log_odds(target.terms)
+    shift = shift_to_target_rate(log_odds, source.cancer_rate, target.patients)
+    if atlas:
+        with progress("Fitting the atlases"):
+            fitted = fit_atlas_step(
+                atlas, calibration, source.surveyed, target.surveyed, shift, settings
+            )
+        threshold = fitted.threshold
+    else:
+        calibration = replace(calibration, bias=calibration.bias + shift)
+    threshold = float(sigmoid(logit(threshold) + shift))
+    return replace(calibrated, calibration=calibration, threshold=threshold), fitted
 
 
 def _aligned(

@@ -60,6 +60,7 @@ class TargetScores:
     """The calibration's terms for an even sample of the target's voxels."""
 
     terms: np.ndarray
+    patients: int
     surveyed: Sequence[Surveyed]
 
 
@@ -81,13 +82,12 @@ def fit_and_score(
 
     left_out = [None, *range(folds.max() + 1)] if held_out else [None]
     scorer, *by_fold = map_exams(fit_without, left_out, "Fitting classifiers")
-    by_cancer = np.argsort([-each.cancer_voxels for each in domains.source_exams], kind="stable")
-    chosen = _evenly(by_cancer.tolist())
+    chosen = {each.exam.case for each in source_to_survey(domains)}
     jobs = []
     for number, each in enumerate(domains.source_exams):
         scaling = domains.source_scalings[number].of_columns(columns)
         unseen_by = by_fold[folds[number]] if held_out else scorer
-        features = atlas if number in chosen else None
+        features = atlas if each.exam.case in chosen else None
         jobs.append((each, _Scoring(columns, scaling, unseen_by, settings.spatial, features)))
     task = partial(_score_source_exam, most_a_class=SCORED_VOXELS // (2 * len(jobs)) + 1)
     *voxels, surveyed = zip(
@@ -112,7 +112,8 @@ def score_target(
         step=sum(exam.voxels for exam in exams) // SCORED_VOXELS + 1,
     )
     terms, surveyed = zip(*map_exams(task, exams, "Surveying the target", scheduler), strict=True)
-    return TargetScores(np.concatenate(terms), list(filter(None, surveyed)))
+    patients = len({exam.patient for exam in exams})
+    return TargetScores(np.concatenate(terms), patients, list(filter(None, surveyed)))
 
 
 def patient_folds(domains: Domains) -> np.ndarray:
@@ -124,6 +125,11 @@ def patient_folds(domains: Domains) -> np.ndarray:
     labels, row_folds = domains.training.labels, folds[domains.training.exams]
     can_leave_out = all(len(np.unique(labels[row_folds != fold])) == 2 for fold in set(folds))
     return folds * can_leave_out
+
+
+def source_to_survey(domains: Domains) -> list[LabelledExam]:
+    """Taken in order of their cancer's size, so that they have the source's cancer rate."""
+    return _evenly(sorted(domains.source_exams, key=lambda each: each.cancer_voxels))
 
 
 def _evenly(items: Sequence[Item]) -> list[Item]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
-from prostate_da.model.calibrating import at_target_rate, calibrate_on_source
+from prostate_da.model.calibrating import calibrate_on_source, shift_to_target_rate
 from prostate_da.model.calibration import Calibration
 from prostate_da.model.held_out import SourceScores
 
@@ -26,7 +26,8 @@ def oversampled_source(rate, held_out=True):
 def calibrate(source, training_rate, target_terms, patients):
     fitted = calibrate_on_source(source, training_rate)
     log_odds = fitted.calibration.log_odds(target_terms)
-    return at_target_rate(fitted, source.cancer_rate, log_odds, patients)
+    bias = fitted.calibration.bias + shift_to_target_rate(log_odds, source.cancer_rate, patients)
+    return replace(fitted, calibration=replace(fitted.calibration, bias=bias))
 
 
 def test_probabilities_are_the_true_posterior_despite_balanced_sampling():
