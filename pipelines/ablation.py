@@ -3,7 +3,7 @@
     python -m pipelines.ablation DATA [--out results/ablation] [--seed N ...]
 
 DATA holds brain-two-sites/ and prostate/, each with its manifest.csv. A paper-size cohort is
-simulated for each seed. It takes about 20 minutes on two cores, and 15 GB of scratch space.
+simulated for each seed. It takes about 30 minutes on two cores, and 15 GB of scratch space.
 """
 
 from collections.abc import Iterator
@@ -24,12 +24,12 @@ from prostate_da.files import write_json, write_text
 Figures = dict[str, float]
 Results = dict[str, dict[str, Figures]]  # cohort -> variant -> figures
 
-UNSEEN_SEEDS = (101, 102, 103)
+UNSEEN_SEEDS = (101, 102, 103, 104, 105, 106)
 FOLDS = 5
 DEFAULT, BEST_PAPER, OWN_LABELS = "default", "paper recipe, best k", "trained on the target"
 BIAS, RIGID = "with coil-bias correction", "with rigid alignment"
 RAW, MEAN_SD = "no per-exam normalisation", "mean and SD for the scaling"
-NO_EXCESS = "no excess features"
+NO_ATLAS = "no atlas step"
 SELECTIONS: dict[str, dict[str, Any]] = {
     DEFAULT: {},
     "all features": {"k": "all"},
@@ -38,7 +38,8 @@ SELECTIONS: dict[str, dict[str, Any]] = {
 }
 VARIANTS = SELECTIONS | {
     RAW: {"features": {"normalise": False}},
-    NO_EXCESS: {"features": {"excess": False}},
+    NO_ATLAS: {"atlas": False},
+    "no excess features": {"features": {"excess": False}},
     "no context or excess features": {"features": {"context": False}},
     "no per-scanner scaling": {"adaptation": "none"},
     MEAN_SD: {"robust_scaling": False},
@@ -82,12 +83,13 @@ def simulated_cohorts(
         cache = Path(scratch)
         manifest = simulate(cache / "cohort", "paper", seed)
         pair = {"source": "1.5T", "target": "3T", "cache": cache}
-        variants = list(VARIANTS) if is_first else [*SELECTIONS, NO_EXCESS]
+        variants = list(VARIANTS) if is_first else [*SELECTIONS, NO_ATLAS]
         results = measure(Experiment(manifest, **pair), variants)
         yield f"simulated, seed {seed}", results | {OWN_LABELS: cross_validated(manifest, cache)}
         yield f"real prostate, from seed {seed}", on_real_exams(manifest, data, cache)
         if not is_first:
             return
+        yield from with_other_cancer_rates(manifest, pair)
         yield "simulated, gain in new exams", with_gain_in_new_exams(manifest, "1.5T", "3T")
         for fault, variant in (shading, BIAS), (motion, RIGID):
             faulty = Experiment(degraded(manifest, "3T", fault, cache / fault.__name__), **pair)
@@ -95,6 +97,18 @@ def simulated_cohorts(
                 f"simulated, with {fault.__name__}",
                 measure(faulty, [DEFAULT, variant], paper=False),
             )
+
+
+def with_other_cancer_rates(
+    manifest: Path, pair: dict[str, Any]
+) -> Iterator[tuple[str, dict[str, Figures]]]:
+    """The third of the target with the least cancer, and the third with the most."""
+    truth, rows = Experiment(manifest, **pair).trial(PAPER).truth, read_manifest(manifest)
+    target = sorted(rows.of_scanner(pair["target"]), key=lambda each: truth[each.patient].mean())
+    third, path = len(target) // 3, pair["cache"] / "third.csv"
+    for amount, exams in ("least", target[:third]), ("most", target[-third:]):
+        write_manifest(path, rows.of_scanner(pair["source"]) + exams)
+        yield f"simulated, {amount} cancer", measure(Experiment(path, **pair), [DEFAULT])
 
 
 def with_gain_in_new_exams(manifest: Path, source: str, target: str) -> dict[str, Figures]:
