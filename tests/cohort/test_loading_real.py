@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from prostate_da.cohort.loading import load_exam, load_lesions
 from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import InputError
-from prostate_da.imaging.dicom.series import list_series
+from prostate_da.imaging.dicom.series import select_series
 from prostate_da.imaging.labels import read_labels
 from prostate_da.imaging.read import has_several_b_values, read_diffusion, read_volume
 from prostate_da.imaging.resample import resample
@@ -71,7 +71,7 @@ def test_dce_stored_as_one_series_a_time_point_has_its_real_times(real_data):
 
 def test_a_whole_study_is_not_taken_for_a_dce_series(real_data):
     study = real_data / "prostate" / "ProstateX-0218"
-    assert len(list_series(study)) == 29
+    assert len(select_series(Source(study), [])) == 29
     with pytest.raises(InputError, match="29 series"):
         read_volume(Source(study), [])
 

@@ -12,7 +12,7 @@ from pydicom.sr.codedict import codes
 
 from prostate_da.errors import InputError
 from prostate_da.imaging.dicom import tree
-from prostate_da.imaging.dicom.series import list_series
+from prostate_da.imaging.dicom.series import select_series
 from prostate_da.imaging.read import read_3d, read_volume, source_files
 from prostate_da.imaging.resample import resample
 from prostate_da.imaging.source import Source
@@ -105,7 +105,8 @@ def test_a_mixed_folder_lists_its_series_without_the_patients_name(tmp_path):
     with pytest.raises(InputError, match=uid("study", "t1")) as caught:
         read_3d(Source(tmp_path), [])
     assert PATIENT_NAME not in str(caught.value)
-    assert {series.description for series in list_series(tmp_path)} == {"t1", "t2"}
+    found = select_series(Source(tmp_path), [])
+    assert {series.description for series in found} == {"t1", "t2"}
 
 
 def test_a_uid_picks_one_series_whatever_the_state_of_the_others(tmp_path):

@@ -37,7 +37,7 @@ def atlas():
 def test_the_atlas_finds_the_benign_look_and_its_noise_without_labels(atlas):
     survey, log_odds, cancer = exam(np.random.default_rng(1))
     errors = (atlas.expected(survey, log_odds)[:, 0] - BENIGN_LOOK)[~cancer]
-    assert errors.std() < 0.05
+    assert errors.std() < BENIGN_LOOK.std() / 10
     assert atlas.precision[0, 0] ** -0.5 == pytest.approx(NOISE, rel=0.15)
 
 

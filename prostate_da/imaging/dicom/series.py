@@ -53,14 +53,6 @@ class Series:
         return bool(self.frames) and (is_marked or bool(_LOCALIZER_NAME.search(self.description)))
 
 
-def list_series(folder: Path, findings: list[Finding] | None = None) -> list[Series]:
-    """Every series under `folder`. Files that are not DICOM are skipped; damaged ones are told."""
-    by_series = files_by_series(folder)
-    if findings is not None:
-        findings.extend(map(_as_warning, _damage(by_series.values())))
-    return _sound_series(by_series)
-
-
 def select_series(source: Source, findings: list[Finding]) -> list[Series]:
     """The series that the selector names, or all of them where there is no selector."""
     uids = _uids(source)
