@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Any
 from prostate_da.errors import InputError
 
 PARTIAL_PREFIX = ".partial-"
+# NumPy parses an array's header with `ast`, which two threads can crash before Python 3.11.8.
+READING_ARRAYS = threading.Lock()
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^\.')
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

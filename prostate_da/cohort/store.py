@@ -27,7 +27,7 @@ from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import Finding, located
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FEATURE_VERSION
-from prostate_da.files import PARTIAL_PREFIX, atomic_path
+from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path
 from prostate_da.imaging.volume import Grid
 
 KEEP_UNUSED_DAYS = 30
@@ -52,10 +52,11 @@ class StoredExam:
     findings: list[Finding]
 
     def table(self) -> np.ndarray:
-        return np.load(self.path.with_suffix(".npy"), mmap_mode="r")
+        with READING_ARRAYS:
+            return np.load(self.path.with_suffix(".npy"), mmap_mode="r")
 
     def anatomy(self) -> Anatomy:
-        with np.load(self.path) as stored:
+        with READING_ARRAYS, np.load(self.path) as stored:
             t2_grid = Grid(tuple(stored["t2_shape"].tolist()), stored["t2_affine"])
             mask = stored["mask"]
             grid = Grid(mask.shape, stored["affine"])
@@ -71,7 +72,7 @@ class LabelledExam:
 
     def labels(self) -> np.ndarray:
         """Whether each row of the exam's table is cancer."""
-        with np.load(self.path) as stored:
+        with READING_ARRAYS, np.load(self.path) as stored:
             return stored["labels"]
 
 
@@ -189,7 +190,8 @@ def _read_about(path: Path) -> dict[str, Any]:
     with path.open("rb") as stream, np.load(stream) as stored:
         if damaged := stored.zip.testzip():
             raise zipfile.BadZipFile(damaged)
-        about = json.loads(stored["about"].item())
+        with READING_ARRAYS:
+            about = json.loads(stored["about"].item())
         if not set(about["arrays"]) <= set(stored):  # No checksum covers a ZIP's own index.
             raise zipfile.BadZipFile(path)
     _mark_used(path)

@@ -9,7 +9,7 @@ import numpy as np
 from prostate_da.cohort.exam import Anatomy
 from prostate_da.evaluation.candidates import Candidate, find_candidates
 from prostate_da.evaluation.lesions import Detections, match_lesions
-from prostate_da.files import atomic_path, write_json
+from prostate_da.files import READING_ARRAYS, atomic_path, write_json
 from prostate_da.report.viewer import viewer_pictures
 
 
@@ -40,7 +40,7 @@ class ExamDigest:
     ) -> tuple[np.ndarray, np.ndarray]:
         """One method's scores and the truth, for the mask's voxels or those of one zone."""
         assert self.voxel_file is not None
-        with np.load(self.voxel_file) as stored:
+        with READING_ARRAYS, np.load(self.voxel_file) as stored:
             wanted = slice(None) if zone is None else stored["zones"] == zone
             return stored[f"arr_{self.methods.index(method)}"][wanted], stored["truth"][wanted]
 
