@@ -76,10 +76,8 @@ class Atlas:
         """Each cell's look if it were benign, with each zone moved to this patient's own level."""
         usual = place_basis(survey.places, self.directions, self.offsets) @ self.benign_weights
         zones = np.column_stack([survey.peripheral, 1 - survey.peripheral])
-        weights = benign_weights(survey, log_odds)
-        return usual + zones @ ridge(
-            zones, survey.looks - usual, weights, _OFFSET_RIDGE * len(zones)
-        )
+        weights, penalty = benign_weights(survey, log_odds), _OFFSET_RIDGE * len(zones)
+        return usual + zones @ ridge(zones, survey.looks - usual, weights, penalty)
 
     def evidence(self, survey: Survey, log_odds: np.ndarray) -> np.ndarray:
         """Signs of cancer, each less its benign mean in the exam: two, and four for each look."""
@@ -116,7 +114,10 @@ class AtlasStep:
         shapes = [each.shape for each in vars(self.atlas).values()]
         shapes += [self.evidence_weights.shape, self.spread_weights.shape]
         expected = [(places, steps), (steps,), (steps, looks), (looks,), (looks, looks)]
-        if shapes != [*expected, (signs,), (signs + 2,), (4,)]:
+        if (
+            shapes != [*expected, (signs,), (signs + 2,), (4,)]
+            or self.atlas.evidence_sds.min() <= 0
+        ):
             raise ValueError("its atlas does not fit its features")
 
     def refined(
@@ -124,16 +125,11 @@ class AtlasStep:
     ) -> np.ndarray:
         """New log-odds for each row of an exam's table. Detail finer than a cell is kept."""
         tiling = Tiling(anatomy.mask, anatomy.grid.spacing_mm)
-        survey, before = (
-            self.features.survey(tiling, table, names),
-            tiling.to_cells(log_odds[:, None])[:, 0],
-        )
-        return log_odds + tiling.to_voxels(self.of_cells(survey, before) - before)
-
-    def of_cells(self, survey: Survey, log_odds: np.ndarray) -> np.ndarray:
-        terms = evidence_terms(log_odds, self.atlas.evidence(survey, log_odds), self.atlas)
+        survey = self.features.survey(tiling, table, names)
+        before = tiling.to_cells(log_odds[:, None])[:, 0]
+        terms = evidence_terms(before, self.atlas.evidence(survey, before), self.atlas)
         spread = spread_terms(survey.cells, linear(terms, self.evidence_weights))
-        return linear(spread, self.spread_weights)
+        return log_odds + tiling.to_voxels(linear(spread, self.spread_weights) - before)
 
 
 def evidence_terms(log_odds: np.ndarray, evidence: np.ndarray, atlas: Atlas) -> np.ndarray:

@@ -63,16 +63,15 @@ def fit_atlas_step(
     settings: FitSettings,
 ) -> FittedStep:
     """`calibration` is at the source's cancer rate, and `rate_shift` takes it to the target's."""
-    by_scanner = defaultdict(list)
+    adapts, by_scanner = settings.adaptation != "none", defaultdict(list)
     for each in source:
-        by_scanner[each.exam.scanner].append(each)
+        by_scanner[each.exam.scanner if adapts else ""].append(each)
     groups = sorted(by_scanner.values(), key=len, reverse=True)
     source = [each for exams in groups for each in exams]
     task = partial(_atlas_and_terms, calibration=calibration, seed=settings.seed)
-    (atlas, target_terms), *of_sources = map_exams(task, [target, *groups], None)
+    of_sources = map_exams(task, [*groups, target] if adapts else groups, None)
     source_atlas = of_sources[0][0]
-    if settings.adaptation == "none":
-        atlas, target_terms = task(target, atlas=source_atlas)
+    atlas, target_terms = of_sources.pop() if adapts else task(target, atlas=source_atlas)
 
     cancer, volumes_mm3 = _thinned([each.cancer for each in source]), _volumes_mm3(source)
     freedom = FREEDOM_A_PATIENT * len({each.exam.patient for each in source if each.cancer.any()})

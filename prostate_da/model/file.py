@@ -96,9 +96,10 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
 
     def array(name: str, dtype: type = np.float64) -> np.ndarray:
         values = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
-        if not np.isfinite(values).all():
+        converted: np.ndarray = np.ascontiguousarray(values, dtype)
+        if not (np.isfinite(values).all() and np.isfinite(converted).all()):
             raise ValueError(f"{name} is not finite")
-        return np.ascontiguousarray(values, dtype)
+        return converted
 
     recipe = FeatureRecipe(**document["recipe"])
     plan = FeaturePlan(tuple(document["sequences"]), recipe, tuple(document["features"]))
@@ -118,7 +119,7 @@ def _read_model(archive: zipfile.ZipFile) -> Model:
         float(document["threshold"]),
         {name: tuple(pair) for name, pair in document["usual_profile"].items()},
         Origin(**document["origin"]),
-        _read_atlas_step(atlas_step, array) if atlas_step else None,
+        None if atlas_step is None else _read_atlas_step(atlas_step, array),
     )
     _require_known_features(model.whole_plan, document["written_by"])
     if target_map.apply(np.zeros((1, len(plan.names)))).shape != (1, len(scorer.weights)):

@@ -113,6 +113,7 @@ def _for_target(
         threshold = fitted.threshold
     else:
         calibration = replace(calibration, bias=calibration.bias + shift)
+    # By the rate alone: the rest of the step's bias only undoes its own error on the target.
     threshold = float(sigmoid(logit(threshold) + shift))
     return replace(calibrated, calibration=calibration, threshold=threshold), fitted
 
