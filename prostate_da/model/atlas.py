@@ -114,10 +114,8 @@ class AtlasStep:
         shapes = [each.shape for each in vars(self.atlas).values()]
         shapes += [self.evidence_weights.shape, self.spread_weights.shape]
         expected = [(places, steps), (steps,), (steps, looks), (looks,), (looks, looks)]
-        if (
-            shapes != [*expected, (signs,), (signs + 2,), (4,)]
-            or self.atlas.evidence_sds.min() <= 0
-        ):
+        expected += [(signs,), (signs + 2,), (4,)]
+        if shapes != expected or self.atlas.evidence_sds.min() <= 0:
             raise ValueError("its atlas does not fit its features")
 
     def refined(

@@ -1,8 +1,8 @@
-"""A model of format 1 must give the same map in every later release. Never rewrite its files.
+"""A stored model must give the same map in every later release. Never rewrite these files.
 
-Both models were trained on simulated exams. Between them they use every feature of T2, ADC, DWI,
-DCE and zones. `exam.npz` holds part of another simulated exam, and the map of `model.pda`.
-`excess.npz` holds the map of `excess.pda`. Each map is from the release that wrote its model.
+All were trained on simulated exams. Between them they use every feature of T2, ADC, DWI, DCE and
+zones. `exam.npz` holds part of another simulated exam, and the map of `model.pda`. The other
+`.npz` files hold the map of the model of their name. Each is from the release that wrote its model.
 """
 
 import json
@@ -14,7 +14,8 @@ import pytest
 
 import prostate_da
 
-STORED = Path(__file__).with_name("format_1")
+STORED = Path(__file__).parent
+EXAM = STORED / "format_1/exam.npz"
 COLUMNS = "t2", "adc", "dwi", "dce", "mask", "zones"
 
 
@@ -29,10 +30,15 @@ def predicted(model, exam, folder, columns=COLUMNS):
 
 
 @pytest.mark.parametrize(
-    ("model", "known"), [("model.pda", "exam.npz"), ("excess.pda", "excess.npz")]
+    ("model", "known"),
+    [
+        ("format_1/model.pda", "format_1/exam.npz"),
+        ("format_1/excess.pda", "format_1/excess.npz"),
+        ("format_2/atlas.pda", "format_2/atlas.npz"),
+    ],
 )
-def test_a_model_of_format_1_gives_the_map_that_it_always_gave(model, known, tmp_path):
-    with np.load(STORED / "exam.npz") as exam, np.load(STORED / known) as stored:
+def test_a_stored_model_gives_the_map_that_it_always_gave(model, known, tmp_path):
+    with np.load(EXAM) as exam, np.load(STORED / known) as stored:
         found = predicted(STORED / model, exam, tmp_path)
         errors = np.abs(found - stored["probability"])[exam["mask"] > 0]
         assert stored["probability"].max() > 0.5
@@ -42,5 +48,5 @@ def test_a_model_of_format_1_gives_the_map_that_it_always_gave(model, known, tmp
 
 
 def test_a_model_whose_excess_features_use_zones_asks_for_them(tmp_path):
-    with np.load(STORED / "exam.npz") as exam, pytest.raises(prostate_da.InputError, match="zones"):
-        predicted(STORED / "excess.pda", exam, tmp_path, COLUMNS[:-1])
+    with np.load(EXAM) as exam, pytest.raises(prostate_da.InputError, match="zones"):
+        predicted(STORED / "format_1/excess.pda", exam, tmp_path, COLUMNS[:-1])
