@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 FOLDS = 3
 SCORED_VOXELS = 100_000
-# Of each side. More would cost time and memory, and move neither the atlas nor the cancer rate.
+# Of each side. More would cost time and memory, and add little to the atlas or the cancer rate.
 SURVEYED_EXAMS = 120
 
 
