@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from prostate_da.cohort.scanning.picking import Pick, candidates, left_out_of_dc
 from prostate_da.cohort.scanning.summary import Summary, summarise
 from prostate_da.errors import Finding, InputError, listed
 from prostate_da.imaging.dicom.frames import read_file
-from prostate_da.imaging.dicom.series import Series
+from prostate_da.imaging.dicom.series import Series, as_skipped
 from prostate_da.imaging.source import Source
 
 _Study = list[Summary]
@@ -98,8 +97,7 @@ def _series_by_folder(files: list[Path], findings: list[Finding]) -> Iterator[Se
         by_series = defaultdict(list)
         for file in filter(None, map(read_file, in_folder)):
             if file.damage:
-                message = f"skipped, because {file.damage.message}"
-                findings.append(replace(file.damage, severity="warning", message=message))
+                findings.append(as_skipped(file.damage))
             else:
                 by_series[file.series_uid].append(file)
         for uid, members in by_series.items():

@@ -66,7 +66,7 @@ def select_series(source: Source, findings: list[Finding]) -> list[Series]:
     chosen = {uid: by_series[uid] for uid in uids} or by_series
     raise_errors(_damage(chosen.values())[:_MOST_LISTED])
     # A file that does not even say its series may be another exam's, or this one's last slice.
-    findings.extend(map(_as_warning, _damage([by_series.get("", [])])[:1]))
+    findings.extend(map(as_skipped, _damage([by_series.get("", [])])[:1]))
     return _sound_series(chosen)
 
 
@@ -137,5 +137,5 @@ def _damage(groups: Iterable[list[DicomFile]]) -> list[Finding]:
     return [file.damage for files in groups for file in files if file.damage]
 
 
-def _as_warning(error: Finding) -> Finding:
+def as_skipped(error: Finding) -> Finding:
     return Finding("warning", f"skipped, because {error.message}", error.remedy, file=error.file)
