@@ -1,10 +1,12 @@
+from functools import partial
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 
 from prostate_da.features.appearance import relative_level, speckle
 from prostate_da.features.smoothing import MaskSmoother
+from tests.features.gaussians import masked_mean
 
 SPACING_MM = np.array([3.0, 0.8, 0.8])
 
@@ -27,19 +29,9 @@ def test_speckle_agrees_with_scipy_and_is_low_in_a_smooth_patch():
     image = np.random.default_rng(0).normal(size=(5, 40, 40))
     image[:, 10:30, 10:30] *= 0.3
     mask = np.ones(image.shape, bool)
-
-    def average(values, sigma_mm):
-        sigmas = sigma_mm / SPACING_MM
-        options = {"mode": "constant", "radius": (4 * sigmas).astype(int).tolist()}
-        total, weight = (
-            ndimage.gaussian_filter(v, sigmas, **options) for v in (values, mask * 1.0)
-        )
-        return total / weight
-
-    band = np.abs(
-        average(image, np.array([0, 0.45, 0.45])) - average(image, np.array([0, 0.9, 0.9]))
-    )
+    average = partial(masked_mean, mask=mask, spacing_mm=SPACING_MM)
+    band = np.abs(average(image[mask], (0, 0.45, 0.45)) - average(image[mask], (0, 0.9, 0.9)))
     expected = average(((band / band.mean()) ** 2 + 0.05) ** 0.25, 1.5)
     found = speckle(image[mask], MaskSmoother(mask, SPACING_MM)).reshape(mask.shape)
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_allclose(found[mask], expected, atol=1e-4)
     assert found[2, 20, 20] < 0.75 * found[2, 3, 3]

@@ -7,6 +7,7 @@ from scipy import ndimage
 from prostate_da.features.context import IMAGE_CONTEXT_FEATURES, POSITION_FEATURES, GlandContext
 from prostate_da.features.normalise import contrast_to_gland
 from prostate_da.features.smoothing import MaskSmoother
+from tests.features.gaussians import masked_mean
 
 SPACING_MM = np.array([3.0, 0.8, 0.8])
 Z, Y, X = np.ogrid[-4:5, -25:26, -30:31]
@@ -33,13 +34,9 @@ def spotted(seed=0):
 def test_the_masked_mean_is_scipys_normalised_convolution(seed, sigma_mm):
     rng = np.random.default_rng(seed)
     mask, image = rng.random((4, 13, 17)) < 0.6, rng.normal(size=(4, 13, 17))
-    sigmas = sigma_mm / SPACING_MM
-    options = {"mode": "constant", "radius": (4 * sigmas).astype(int).tolist()}
-    blurred, coverage = (
-        ndimage.gaussian_filter(each * 1.0, sigmas, **options) for each in (image * mask, mask)
-    )
+    expected = masked_mean(image[mask], sigma_mm, mask, SPACING_MM)
     found = MaskSmoother(mask, SPACING_MM).mean(image[mask], sigma_mm)
-    np.testing.assert_allclose(found, blurred[mask] / coverage[mask], atol=1e-4)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_highest_and_slope_see_only_the_mask():

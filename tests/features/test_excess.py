@@ -1,8 +1,9 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 from scipy.special import expit
 
 from prostate_da.features.excess import excess_block, excess_names
@@ -16,6 +17,7 @@ from prostate_da.features.extract import (
 from prostate_da.features.normalise import contrast_to_gland
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.features.smoothing import MaskSmoother
+from tests.features.gaussians import masked_blur, masked_mean
 
 SPACING_MM = np.array([3.0, 0.8, 0.8])
 Z, Y, X = np.ogrid[-4:5, -25:26, -30:31]
@@ -40,15 +42,7 @@ def excess_maps(images, zones, names=None):
     return dict(zip(names, maps, strict=True))
 
 
-def blur(values, sigma_mm):
-    volume, sigmas = np.zeros(GLAND.shape), np.divide(sigma_mm, SPACING_MM)
-    volume[GLAND] = values
-    radius = (4 * sigmas).astype(int).tolist()
-    return ndimage.gaussian_filter(volume, sigmas, mode="constant", radius=radius)[GLAND]
-
-
-def mean(values, sigma_mm):
-    return blur(values, sigma_mm) / blur(1, sigma_mm)
+mean = partial(masked_mean, mask=GLAND, spacing_mm=SPACING_MM)
 
 
 def residual(values, terms):
@@ -58,7 +52,8 @@ def residual(values, terms):
 
 @pytest.mark.parametrize("zones", [False, True])
 def test_features_equal_their_definitions_in_scipy(zones):
-    images, inside, zone = noise_images(0), blur(1, 2), BEHIND[GLAND] * 1.0
+    images, zone = noise_images(0), BEHIND[GLAND] * 1.0
+    inside = masked_blur(1, 2, GLAND, SPACING_MM)
     terms = [np.ones(len(zone)), np.nonzero(GLAND)[1], inside, inside**2]
     if zones:
         terms += [mean(zone, 1), mean(zone, 1) * inside, mean(zone, 1.5) * (1 - mean(zone, 1.5))]

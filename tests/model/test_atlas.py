@@ -1,14 +1,16 @@
 """The atlas on made-up exams, whose benign look at each place is known."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from scipy import ndimage
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 from prostate_da.features.cells import Tiling
 from prostate_da.model.atlas import AtlasFeatures, Survey, spread_terms
 from prostate_da.model.atlas_fitting import fit_atlas
+from tests.features.gaussians import masked_mean
 
 SPACING_MM = np.array([3.0, 2.0, 2.0])
 MASK = np.ones((5, 20, 20), bool)
@@ -61,19 +63,11 @@ def test_a_flat_image_gives_no_evidence():
 
 
 def test_the_spread_terms_agree_with_scipy():
-    log_odds = np.random.default_rng(0).normal(-3, 2, MASK.shape)
-
-    def average(values, sigma_mm):
-        sigmas = sigma_mm / SPACING_MM
-        options = {"mode": "constant", "radius": (4 * sigmas).astype(int).tolist()}
-        total, weight = (
-            ndimage.gaussian_filter(v, sigmas, **options) for v in (values, MASK * 1.0)
-        )
-        return total / weight
-
+    log_odds = np.random.default_rng(0).normal(-3, 2, MASK.size)
+    average = partial(masked_mean, mask=MASK, spacing_mm=SPACING_MM)
     beside, region = average(expit(log_odds) ** 5, 1.7) ** 0.2, average(expit(log_odds), 12.0)
-    expected = np.column_stack([log_odds[MASK], logit(beside[MASK]), logit(region[MASK])])
-    np.testing.assert_allclose(spread_terms(CELLS, log_odds[MASK]), expected, atol=1e-3)
+    expected = np.column_stack([log_odds, logit(beside), logit(region)])
+    np.testing.assert_allclose(spread_terms(CELLS, log_odds), expected, atol=1e-3)
 
 
 def test_features_from_elsewhere_have_no_atlas():
