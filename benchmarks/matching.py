@@ -10,8 +10,8 @@ import nibabel as nib
 import numpy as np
 
 from benchmarks.timing import Comparison, show, timed
-from prostate_da.cohort.manifest import read_manifest
 from prostate_da.features.block import image_block
+from prostate_da.manifest.reading import read_manifest
 from prostate_da.transport.exact import solve_exact
 from prostate_da.transport.geometry import standardise
 from prostate_da.transport.matching import match_samples

@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.processes import run_python, run_study, warm_up
 from benchmarks.timing import Comparison, real_data, show
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.manifest_writing import write_manifest
-from prostate_da.cohort.maps import probability_path
+from prostate_da.exams.map_names import probability_path
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.writing import write_manifest
 
 CASE = "ProstateX-0000"
 SCANNERS = "site-a", "site-b"

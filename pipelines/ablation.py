@@ -17,9 +17,9 @@ import typer
 from pipelines.degraded import degraded, gain, motion, noise, shading
 from pipelines.recipes import PAPER, SHARES_KEPT, both_aucs, markdown_table
 from prostate_da import Experiment, evaluate, predict, run, simulate
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.manifest_writing import write_manifest
 from prostate_da.files import write_json, write_text
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.writing import write_manifest
 
 Figures = dict[str, float]
 Results = dict[str, dict[str, Figures]]  # cohort -> variant -> figures

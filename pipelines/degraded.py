@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from prostate_da.cohort.exam import Anatomy
-from prostate_da.cohort.loading import load_exam
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.manifest_writing import write_manifest
+from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.loading import load_exam
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.writing import write_manifest
 
 NOISE_IN_SD = 1.5
 SHADING_PER_MM = 0.04

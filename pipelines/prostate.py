@@ -14,8 +14,8 @@ from pipelines.office_caltech import ORDER_COLOURS
 from pipelines.recipes import PAPER, SHARES_KEPT, both_aucs, markdown_table
 from prostate_da import Experiment
 from prostate_da.adaptation.aligners import METHODS
-from prostate_da.cohort.manifest import read_manifest
 from prostate_da.files import write_csv, write_text
+from prostate_da.manifest.reading import read_manifest
 from prostate_da.report.drawing import save_figure
 
 CURVE_METHODS = ("scaling", "ot3")

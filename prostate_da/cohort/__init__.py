@@ -1,1 +1,1 @@
-"""Manifests, exams, their checks, the feature store and sampling."""
+"""The one name that the recipe for gland masks in docs/own-data.md imports from here."""

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prostate_da.cohort.manifest import name_key
 from prostate_da.errors import Finding, InputError, listed
 from prostate_da.files import safe_name
 from prostate_da.imaging.itk_formats import ITK_SUFFIXES
+from prostate_da.manifest.reading import name_key
 
 SUFFIXES = (".nii.gz", ".nii", *ITK_SUFFIXES)
 # What may follow the case in a map's name, the preferred first. The last is picai_eval's.

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from prostate_da.cohort.exam import Anatomy
-from prostate_da.cohort.loading import on_t2_grid
-from prostate_da.cohort.maps import candidates_path, probability_path
 from prostate_da.evaluation.candidates import Candidate, find_candidates
+from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.loading import on_t2_grid
+from prostate_da.exams.map_names import candidates_path, probability_path
 from prostate_da.imaging.nifti import write_nifti
 
 

@@ -19,3 +19,15 @@ class FeatureRecipe:
 
 
 PAPER_RECIPE = FeatureRecipe(normalise=False, context=False)
+
+
+@dataclass(frozen=True)
+class FeaturePlan:
+    """What to compute for every exam of a study.
+
+    With no `sequences`, features are read from the `features` column: all, if `names` is empty.
+    """
+
+    sequences: tuple[str, ...]
+    recipe: FeatureRecipe
+    names: tuple[str, ...]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prostate_da.cohort.exam import Anatomy
+from prostate_da.exams.exam import Anatomy
 from prostate_da.features.appearance import RELATIVE, SPECKLE
 from prostate_da.features.cells import Cells, Tiling
 from prostate_da.features.extract import ZONE_FEATURE

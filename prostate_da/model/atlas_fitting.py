@@ -9,7 +9,6 @@ import numpy as np
 from scipy.optimize import brentq
 from sklearn.linear_model import LogisticRegression
 
-from prostate_da.cohort.parallel import map_exams
 from prostate_da.model.atlas import (
     Atlas,
     AtlasFeatures,
@@ -27,6 +26,7 @@ from prostate_da.model.calibration import Calibration, sigmoid
 from prostate_da.model.domains import Domains
 from prostate_da.model.held_out import Surveyed, source_to_survey
 from prostate_da.model.settings import FitSettings
+from prostate_da.parallel import map_exams
 
 # Of source patients with cancer, and of target patients. An atlas of fewer shows their lesions.
 LEAST_PATIENTS = 8

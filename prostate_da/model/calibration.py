@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prostate_da.cohort.exam import Anatomy
+from prostate_da.exams.exam import Anatomy
 from prostate_da.features.smoothing import MaskSmoother
 
 TERMS = ("score", "mean_1.5mm", "mean_3mm", "nearby_peak", "exam_peak")

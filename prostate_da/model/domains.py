@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prostate_da.adaptation.affine import AffineMap
-from prostate_da.cohort.sampling import Sample, draw_labelled, draw_unlabelled
-from prostate_da.cohort.store import LabelledExam, StoredExam
 from prostate_da.errors import InputError
 from prostate_da.model.settings import FitSettings
+from prostate_da.store.cache import LabelledExam, StoredExam
+from prostate_da.store.sampling import Sample, draw_labelled, draw_unlabelled
 
 POOL_VOXELS = 20_000
 _IQR_TO_SD = 1 / 1.349

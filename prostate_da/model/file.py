@@ -13,10 +13,9 @@ import numpy as np
 
 from prostate_da import __version__
 from prostate_da.adaptation.affine import AffineMap
-from prostate_da.cohort.exam_features import FeaturePlan
 from prostate_da.errors import InputError, located
 from prostate_da.features.extract import feature_names
-from prostate_da.features.recipe import FEATURE_VERSION, FeatureRecipe
+from prostate_da.features.recipe import FEATURE_VERSION, FeaturePlan, FeatureRecipe
 from prostate_da.files import atomic_path
 from prostate_da.model.atlas import Atlas, AtlasFeatures, AtlasStep
 from prostate_da.model.calibration import Calibration

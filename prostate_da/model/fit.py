@@ -6,8 +6,8 @@ import numpy as np
 
 from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.aligners import align
-from prostate_da.cohort.exam_features import FeaturePlan
 from prostate_da.errors import Finding
+from prostate_da.features.recipe import FeaturePlan
 from prostate_da.model.atlas import Atlas, AtlasFeatures
 from prostate_da.model.atlas_fitting import FittedStep, atlas_features, fit_atlas_step
 from prostate_da.model.calibrating import Calibrated, calibrate_on_source, shift_to_target_rate

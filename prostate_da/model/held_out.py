@@ -8,9 +8,6 @@ from typing import TypeVar
 import numpy as np
 
 from prostate_da.adaptation.affine import AffineMap
-from prostate_da.cohort.parallel import map_exams
-from prostate_da.cohort.sampling import evenly_by_class, patient_numbers
-from prostate_da.cohort.store import LabelledExam, StoredExam
 from prostate_da.features.cells import Tiling
 from prostate_da.model.atlas import AtlasFeatures, Survey
 from prostate_da.model.classifiers import CLASSIFIERS
@@ -18,6 +15,9 @@ from prostate_da.model.domains import Domains
 from prostate_da.model.model import exam_terms
 from prostate_da.model.scorer import Scorer
 from prostate_da.model.settings import FitSettings
+from prostate_da.parallel import map_exams
+from prostate_da.store.cache import LabelledExam, StoredExam
+from prostate_da.store.sampling import evenly_by_class, patient_numbers
 
 Item = TypeVar("Item")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prostate_da.adaptation.affine import AffineMap
-from prostate_da.cohort.exam import Anatomy
-from prostate_da.cohort.exam_features import FeaturePlan
+from prostate_da.exams.exam import Anatomy
 from prostate_da.features.profile import Profile
+from prostate_da.features.recipe import FeaturePlan
 from prostate_da.model.atlas import AtlasStep
 from prostate_da.model.calibration import Calibration, calibration_terms, sigmoid
 from prostate_da.model.scorer import Scorer

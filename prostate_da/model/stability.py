@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from prostate_da.cohort.parallel import map_exams
-from prostate_da.cohort.sampling import Sample
 from prostate_da.model.domains import Domains
 from prostate_da.model.settings import FitSettings
+from prostate_da.parallel import map_exams
+from prostate_da.store.sampling import Sample
 from prostate_da.transport.geometry import standardise
 from prostate_da.transport.matching import match_standardised
 from prostate_da.transport.ranking import Ranking, average_rankings, rank_matched

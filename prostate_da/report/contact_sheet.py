@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from prostate_da.cohort.exam import Anatomy
+from prostate_da.exams.exam import Anatomy
 from prostate_da.report.drawing import save_figure
 
 SLICES_SHOWN = 7

@@ -6,9 +6,9 @@ from uuid import uuid4
 
 import numpy as np
 
-from prostate_da.cohort.exam import Anatomy
 from prostate_da.evaluation.candidates import Candidate, find_candidates
 from prostate_da.evaluation.lesions import Detections, match_lesions
+from prostate_da.exams.exam import Anatomy
 from prostate_da.files import READING_ARRAYS, atomic_path, write_json
 from prostate_da.report.viewer import viewer_pictures
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from prostate_da.cohort.exam import Anatomy
+from prostate_da.exams.exam import Anatomy
 
 # An exam past either limit is shown at a coarser in-plane spacing.
 MOST_PIXELS = 1_000_000

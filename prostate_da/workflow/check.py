@@ -10,7 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from prostate_da.cohort.checks import (
+from prostate_da.errors import Finding, InputError, listed, located
+from prostate_da.exams.exam import Anatomy, Exam
+from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions
+from prostate_da.features.dce import analyse_dce
+from prostate_da.files import require_folder, safe_name
+from prostate_da.imaging.labels import read_labels
+from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic
+from prostate_da.imaging.volume import Grid
+from prostate_da.manifest.checks import (
     differing_b_values,
     has_sequence,
     partly_labelled,
@@ -19,17 +27,9 @@ from prostate_da.cohort.checks import (
     sources_of,
     study_sequences,
 )
-from prostate_da.cohort.exam import Anatomy, Exam
-from prostate_da.cohort.loading import load_anatomy, load_exam, load_lesions
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.parallel import map_exams
-from prostate_da.cohort.records import ExamRecord
-from prostate_da.errors import Finding, InputError, listed, located
-from prostate_da.features.dce import analyse_dce
-from prostate_da.files import require_folder, safe_name
-from prostate_da.imaging.labels import read_labels
-from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic
-from prostate_da.imaging.volume import Grid
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.parallel import map_exams
 
 _SEVERITIES = ("error", "warning", "note")
 
@@ -110,7 +110,7 @@ def _check_exam(record: ExamRecord, sheets: Path | None) -> _Outcome:
         outcome.b_value = exam.b_value or outcome.b_value
         images |= exam.images | _checked_dce(exam, record, outcome)
     if record.features is not None:
-        from prostate_da.cohort.feature_files import read_feature_file
+        from prostate_da.store.feature_files import read_feature_file
 
         with outcome.noting_errors():
             read_feature_file(record, (), outcome.findings)

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from prostate_da.cohort.checks import has_sequence, partly_labelled, quick_findings
-from prostate_da.cohort.exam import Anatomy
-from prostate_da.cohort.feature_files import read_feature_file
-from prostate_da.cohort.loading import load_anatomy, load_exam, load_lesions, load_on_grid
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.parallel import map_naming_all_faults
-from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import Finding, InputError, listed, located, raise_errors
 from prostate_da.evaluation.map_folder import MapFolder, read_map_folder
+from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions, load_on_grid
 from prostate_da.files import require_folder
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.checks import has_sequence, partly_labelled, quick_findings
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.parallel import map_naming_all_faults
 from prostate_da.report.content import ReportContext
 from prostate_da.report.digest import ExamDigest, digest_exam
 from prostate_da.report.write import write_report
+from prostate_da.store.feature_files import read_feature_file
 
 DEFAULT_THRESHOLD = 0.5
 _ROUNDING = 1e-5  # Scaled integers and interpolation can carry a probability just past 1.

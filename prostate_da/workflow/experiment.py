@@ -9,8 +9,6 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from prostate_da.cohort.parallel import map_exams
-from prostate_da.cohort.store import LabelledExam
 from prostate_da.config import Config, Settings, cache_folder, load_settings
 from prostate_da.errors import InputError
 from prostate_da.evaluation.roc import auc
@@ -18,6 +16,8 @@ from prostate_da.model.domains import sample_domains
 from prostate_da.model.fit import fit_model
 from prostate_da.model.model import Model
 from prostate_da.model.stability import rank_study_features
+from prostate_da.parallel import map_exams
+from prostate_da.store.cache import LabelledExam
 from prostate_da.transport.ranking import Ranking
 from prostate_da.workflow.study import StoredStudy, plan_study, read_cohorts, store_study
 

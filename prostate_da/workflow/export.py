@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from prostate_da.cohort.checks import sources_of
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.maps import candidates_path, probability_path
-from prostate_da.cohort.parallel import map_naming_all_faults
-from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import Finding, InputError, listed, located
 from prostate_da.evaluation.candidates import find_candidates
 from prostate_da.evaluation.map_folder import read_map_folder
+from prostate_da.exams.map_names import candidates_path, probability_path
 from prostate_da.export.layers import number_candidates, read_layer
 from prostate_da.files import require_folder, safe_name
 from prostate_da.imaging.read import format_of
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.checks import sources_of
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.parallel import map_naming_all_faults
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from prostate_da.cohort.checks import quick_findings
-from prostate_da.cohort.exam_features import FeaturePlan, compute_features
-from prostate_da.cohort.feature_files import write_feature_table, write_named_maps
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.manifest_writing import write_manifest
-from prostate_da.cohort.parallel import map_naming_all_faults
-from prostate_da.cohort.plans import plan_features
-from prostate_da.cohort.records import ExamRecord
 from prostate_da.config import Config, load_settings
 from prostate_da.errors import Finding, InputError, raise_errors
+from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_folder, safe_name
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.checks import quick_findings
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.writing import write_manifest
+from prostate_da.parallel import map_naming_all_faults
+from prostate_da.store.exam_features import compute_features
+from prostate_da.store.feature_files import write_feature_table, write_named_maps
+from prostate_da.store.plans import plan_features
 
 _SUFFIXES = {"parquet": ".parquet", "csv": ".csv", "nifti": ""}
 MANIFEST_NAME = "features_manifest.csv"

@@ -12,9 +12,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from prostate_da.cohort.hashes import content_hash
-from prostate_da.cohort.maps import candidates_path, probability_path
 from prostate_da.errors import InputError, listed
+from prostate_da.exams.hashes import content_hash
+from prostate_da.exams.map_names import candidates_path, probability_path
 from prostate_da.files import PARTIAL_PREFIX, remove, require_folder, safe_name, write_json
 
 RECORD = "run.json"

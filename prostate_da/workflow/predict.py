@@ -6,21 +6,21 @@ from functools import partial
 from pathlib import Path
 
 from prostate_da import __version__
-from prostate_da.cohort.checks import differing_b_values, quick_findings, study_sequences
-from prostate_da.cohort.exam_features import compute_features
-from prostate_da.cohort.hashes import file_hash, hash_record
-from prostate_da.cohort.manifest import read_manifest, scanner_key
-from prostate_da.cohort.maps import probability_path
-from prostate_da.cohort.parallel import map_exams, map_naming_all_faults
-from prostate_da.cohort.plans import require_column
-from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import Finding, raise_errors
 from prostate_da.evaluation.candidates import Candidate, write_candidate_table
+from prostate_da.exams.hashes import file_hash, hash_record
+from prostate_da.exams.map_names import probability_path
 from prostate_da.export.nifti_maps import write_maps
 from prostate_da.features.extract import needs_zones
+from prostate_da.manifest.checks import differing_b_values, quick_findings, study_sequences
+from prostate_da.manifest.reading import read_manifest, scanner_key
+from prostate_da.manifest.records import ExamRecord
 from prostate_da.model.drift import Drift, drift_findings, drift_of
 from prostate_da.model.file import load_model
 from prostate_da.model.model import Model
+from prostate_da.parallel import map_exams, map_naming_all_faults
+from prostate_da.store.exam_features import compute_features
+from prostate_da.store.plans import require_column
 from prostate_da.workflow.folder import claimed
 
 

@@ -9,15 +9,15 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from prostate_da import __version__
-from prostate_da.cohort.checks import differing_b_values
-from prostate_da.cohort.exam_features import FeaturePlan
-from prostate_da.cohort.maps import probability_path
-from prostate_da.cohort.plans import with_recipe
 from prostate_da.config import PAPER, Config, Settings, cache_folder, load_settings
 from prostate_da.errors import Finding
+from prostate_da.exams.map_names import probability_path
+from prostate_da.features.recipe import FeaturePlan
+from prostate_da.manifest.checks import differing_b_values
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
 from prostate_da.report.content import ReportContext
+from prostate_da.store.plans import with_recipe
 from prostate_da.workflow import run_report
 from prostate_da.workflow.export import export_exams
 from prostate_da.workflow.folder import claimed

@@ -9,9 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from prostate_da.cohort.parallel import map_exams
-from prostate_da.cohort.sampling import evenly_by_class
-from prostate_da.cohort.store import LabelledExam, StoredExam
 from prostate_da.config import PAPER, Settings
 from prostate_da.evaluation.candidates import write_candidate_table
 from prostate_da.evaluation.roc import auc
@@ -24,10 +21,13 @@ from prostate_da.model.comparisons import (
 )
 from prostate_da.model.fit import Fit
 from prostate_da.model.model import Model
+from prostate_da.parallel import map_exams
 from prostate_da.progress import progress
 from prostate_da.report.content import ReportContext
 from prostate_da.report.digest import ExamDigest, digest_exam
 from prostate_da.report.write import write_report
+from prostate_da.store.cache import LabelledExam, StoredExam
+from prostate_da.store.sampling import evenly_by_class
 from prostate_da.workflow.run_report import feature_count_curves
 from prostate_da.workflow.study import StoredStudy
 

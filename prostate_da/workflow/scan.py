@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prostate_da.cohort.checks import GLAND_MASK_REMEDY, partly_labelled
-from prostate_da.cohort.manifest import is_sequence
-from prostate_da.cohort.manifest_writing import write_manifest
-from prostate_da.cohort.records import ExamRecord
-from prostate_da.cohort.scanning.found import FoundExam
-from prostate_da.cohort.scanning.tree import find_exams
 from prostate_da.errors import Finding, InputError
+from prostate_da.manifest.checks import GLAND_MASK_REMEDY, partly_labelled
+from prostate_da.manifest.reading import is_sequence
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.writing import write_manifest
 from prostate_da.progress import progress
+from prostate_da.scanning.found import FoundExam
+from prostate_da.scanning.tree import find_exams
 
 
 @dataclass(frozen=True)

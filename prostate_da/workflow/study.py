@@ -5,25 +5,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from prostate_da.cohort.checks import (
+from prostate_da.config import Settings
+from prostate_da.errors import Finding, listed, raise_errors
+from prostate_da.exams.hashes import HashedRecord, hash_record
+from prostate_da.features.recipe import FeaturePlan
+from prostate_da.files import require_folder
+from prostate_da.manifest.checks import (
     partly_labelled,
     quick_findings,
     repeated_exams,
     shared_patients,
 )
-from prostate_da.cohort.exam_features import FeaturePlan
-from prostate_da.cohort.hashes import HashedRecord, hash_record
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.parallel import map_exams, map_naming_all_faults
-from prostate_da.cohort.plans import plan_features
-from prostate_da.cohort.records import ExamRecord
-from prostate_da.cohort.store import LabelledExam, Store, StoredExam
-from prostate_da.config import Settings
-from prostate_da.errors import Finding, listed, raise_errors
-from prostate_da.files import require_folder
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
 from prostate_da.model.domains import sample_domains
 from prostate_da.model.fit import Fit, fit_model
 from prostate_da.model.model import Origin
+from prostate_da.parallel import map_exams, map_naming_all_faults
+from prostate_da.store.cache import LabelledExam, Store, StoredExam
+from prostate_da.store.plans import plan_features
 
 
 @dataclass(frozen=True)

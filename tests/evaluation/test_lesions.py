@@ -6,9 +6,9 @@ import pytest
 from scipy import ndimage
 from scipy.special import expit
 
-from prostate_da.cohort.exam import Anatomy
 from prostate_da.evaluation.candidates import find_candidates, write_candidate_table
 from prostate_da.evaluation.lesions import Detections, match_lesions
+from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging.volume import Grid
 from prostate_da.report.content import ReportContext
 from prostate_da.report.digest import digest_exam

@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from prostate_da.cohort.loading import load_exam
-from prostate_da.cohort.records import ExamRecord
 from prostate_da.errors import InputError
+from prostate_da.exams.loading import load_exam
 from prostate_da.features.block import image_block
 from prostate_da.features.bolus import find_arrival_s
 from prostate_da.features.dce import CURVE_FEATURES, analyse_dce
 from prostate_da.features.tofts import fit_tofts
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.records import ExamRecord
 from tests.features.curves import KEP, KTRANS, VE, concentrations_mm, series
 
 TRUE_TOFTS = np.column_stack([KTRANS, KEP, VE])

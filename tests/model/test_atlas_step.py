@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import prostate_da
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.manifest_writing import write_manifest
 from prostate_da.config import load_settings
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.writing import write_manifest
 from prostate_da.model import held_out
 from prostate_da.model.file import load_model, save_model
 

@@ -10,10 +10,10 @@ import prostate_da
 from pipelines import ablation, prostate
 from pipelines.degraded import degraded, noise
 from pipelines.recipes import PAPER
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.manifest_writing import write_manifest
 from prostate_da.config import load_settings
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.writing import write_manifest
 from prostate_da.model import held_out
 
 QUICK_PAPER = PAPER | {"matching": PAPER["matching"] | {"target_voxels": 1500}}

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from prostate_da.cohort.sampling import Sample
 from prostate_da.errors import InputError
 from prostate_da.model.selection import RIDGE, forward_order, select
 from prostate_da.model.settings import FitSettings
 from prostate_da.model.stability import rank_study_features
+from prostate_da.store.sampling import Sample
 
 BEST, SECOND_BEST = 0, 1
 SMALL = {"matching": {"draws": 3, "source_voxels": 300, "target_voxels": 300}}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from prostate_da.cohort.exam import Anatomy
+from prostate_da.exams.exam import Anatomy
 from prostate_da.files import write_csv
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.volume import Grid, Volume

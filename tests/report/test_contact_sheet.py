@@ -1,6 +1,6 @@
 import numpy as np
 
-from prostate_da.cohort.exam import Anatomy
+from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging.volume import Grid
 from prostate_da.report.contact_sheet import contact_sheet, shown_slices, voxel_edges
 

@@ -10,11 +10,11 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 from prostate_da.cli.evaluate import evaluate as command
-from prostate_da.cohort.manifest import read_manifest
 from prostate_da.errors import InputError
 from prostate_da.files import write_json
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.volume import Grid, Volume
+from prostate_da.manifest.reading import read_manifest
 from prostate_da.workflow.evaluate import evaluate
 from tests.report.builders import GRID, scored_exam, write_maps, write_study
 

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 from sklearn import metrics as reference
 
-from prostate_da.cohort.exam import Anatomy
 from prostate_da.errors import Finding
+from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging.volume import Grid
 from prostate_da.report import page, viewer
 from prostate_da.report.content import Drift, ReportContext

@@ -12,11 +12,11 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from prostate_da.cohort.exam_features import FeaturePlan, compute_features
-from prostate_da.cohort.loading import load_lesions
-from prostate_da.cohort.manifest import read_manifest
+from prostate_da.exams.loading import load_lesions
 from prostate_da.features.extract import feature_names
-from prostate_da.features.recipe import PAPER_RECIPE
+from prostate_da.features.recipe import PAPER_RECIPE, FeaturePlan
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.store.exam_features import compute_features
 
 SEQUENCES = "t2", "adc", "dce"
 TRAINING_SHARE = 0.04

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prostate_da import InputError, simulate
-from prostate_da.cohort.loading import load_exam
-from prostate_da.cohort.manifest import read_manifest
+from prostate_da.exams.loading import load_exam
+from prostate_da.manifest.reading import read_manifest
 from prostate_da.simulation.cohort import EXAMS, plan_cohort
 from tests.simulation.difficulty import cross_validated, labelled_tables, unadapted
 

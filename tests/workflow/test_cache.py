@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from prostate_da import InputError
-from prostate_da.cohort import store as store_module
-from prostate_da.cohort.hashes import hash_record
-from prostate_da.cohort.manifest import read_manifest
-from prostate_da.cohort.plans import plan_features
-from prostate_da.cohort.store import Store
+from prostate_da.exams.hashes import hash_record
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.imaging.read import read_volume
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.store import cache as store_module
+from prostate_da.store.cache import Store
+from prostate_da.store.plans import plan_features
 from tests.imaging.builders import save_datasets, write_dicom_series
 from tests.workflow.cohorts import FIRST, contents, same_maps, without_report
 

@@ -14,10 +14,9 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
-from prostate_da import InputError
-from prostate_da.cohort import parallel
-from prostate_da.cohort.parallel import map_exams
-from prostate_da.cohort.store import Store
+from prostate_da import InputError, parallel
+from prostate_da.parallel import map_exams
+from prostate_da.store.cache import Store
 from tests.workflow.cohorts import LAST, differing_files, same_maps
 
 
@@ -37,7 +36,7 @@ def worker_pids(cluster):
 @contextmanager
 def on_workers_only():
     """The workers are other processes, which this patch does not reach."""
-    with mock.patch("prostate_da.cohort.store.compute_features", side_effect=AssertionError):
+    with mock.patch("prostate_da.store.cache.compute_features", side_effect=AssertionError):
         yield
 
 
@@ -119,7 +118,7 @@ def test_by_default_no_socket_is_opened_and_no_process_started(cohort, tmp_path,
 THREADS_IN_TASKS = """
 import sklearn.ensemble
 from threadpoolctl import threadpool_info
-from prostate_da.cohort.parallel import map_exams
+from prostate_da.parallel import map_exams
 
 pools = sum(map_exams(lambda _: threadpool_info(), range(4), None), [])
 print(sorted({(pool["user_api"], pool["num_threads"]) for pool in pools}))

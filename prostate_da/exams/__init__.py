@@ -1,0 +1,1 @@
+"""One exam, loaded, placed on its T2 and checked."""

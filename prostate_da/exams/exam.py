@@ -1,0 +1,50 @@
+"""An exam in memory: every sequence and mask on one grid."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prostate_da.errors import Finding
+from prostate_da.features.profile import Profile
+from prostate_da.imaging.volume import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """What maps and reports need of an exam.
+
+    `grid` is the T2's own voxels, cropped to the mask and a margin, with axes (slice, row, column)
+    running towards superior, posterior and left. Per-voxel tables list `array[mask]` in that
+    order, however the files were stored. `t2_grid` is the whole T2 as stored.
+    """
+
+    t2_grid: Grid
+    grid: Grid
+    t2: np.ndarray
+    mask: np.ndarray
+    zones: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    """Finite float32 arrays on `anatomy.grid`. It holds no labels.
+
+    `images` has the 3D sequences, `t2` included, with ADC in 10⁻⁶ mm²/s. `dce` has time last.
+    """
+
+    anatomy: Anatomy
+    images: dict[str, np.ndarray]
+    dce: np.ndarray | None = None
+    dce_times_s: np.ndarray | None = None
+    b_value: float | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class ExamFeatures:
+    anatomy: Anatomy
+    names: tuple[str, ...]
+    table: np.ndarray
+    profile: Profile
+    b_value: float | None
+    findings: list[Finding]

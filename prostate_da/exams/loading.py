@@ -1,0 +1,258 @@
+"""From a manifest row to an exam in memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from prostate_da.errors import Finding, InputError, located
+from prostate_da.exams.exam import Anatomy, Exam
+from prostate_da.exams.headers import header_findings
+from prostate_da.exams.placing import Placed, place_image, place_labels
+from prostate_da.imaging import diffusion, geometry
+from prostate_da.imaging.labels import read_labels
+from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic, read_volume
+from prostate_da.imaging.resample import resample
+from prostate_da.imaging.source import Source
+from prostate_da.imaging.volume import Grid, Volume
+from prostate_da.manifest.records import ExamRecord
+
+MARGIN_MM = 20.0
+_THICK_SLICE_MM = 1.99
+_MOST_ZERO_SHARE = 0.05
+_MOST_LESION_SHARE = 0.9
+_PLAUSIBLE_GLAND_ADC = (600.0, 2400.0)
+
+
+def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
+    """The T2, the mask and the zones, cropped around the mask."""
+    if record.mask is None:
+        raise InputError(
+            "there is no gland mask; expected a file in the column mask",
+            "Segment the gland on the T2, with an automatic segmenter or in 3D Slicer or "
+            "ITK-SNAP. docs/own-data.md has a recipe.",
+            case=record.case,
+        )
+    t2_source = _source_of(record, "t2")
+    with _about(record, t2_source, findings) as found:
+        stored = _read_reference(t2_source, found)
+    t2 = geometry.in_standard_order(stored)
+    with _about(record, record.mask, findings) as found:
+        mask = place_labels(read_labels(record.mask, t2.grid, found)[0], t2.grid, found) != 0
+        if not mask.any():
+            raise InputError("the mask is empty; expected the gland", "Segment the gland again.")
+    in_plane = (math.ceil(MARGIN_MM / spacing - 0.01) for spacing in t2.grid.spacing_mm[1:])
+    box = geometry.nonzero_box(mask, (1, *in_plane))
+    grid, mask = geometry.cropped_grid(t2.grid, box), mask[box]
+    with _about(record, t2_source, findings) as found:
+        values, covered = place_image(t2, grid, mask, found)
+        _warn_if_blank(values[mask], found)
+    zones = None
+    if record.zones is not None:
+        with _about(record, record.zones, findings) as found:
+            zones = _read_zones(record.zones, t2.grid, found)[box].copy()
+            if np.ptp(zones[mask]) == 0:
+                message = f"the zones are {zones[mask][0]} all over the mask; expected two or more"
+                remedy = "Name a file with the peripheral and transition zones, or leave it blank."
+                found.append(Finding("warning", message, remedy))
+    return Anatomy(stored.grid, grid, values, np.ascontiguousarray(mask & covered), zones)
+
+
+def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
+    """The named sequences on the T2's grid. Gland voxels that one of them lacks leave the mask."""
+    findings: list[Finding] = []
+    anatomy = load_anatomy(record, findings)
+    images, mask = {"t2": anatomy.t2}, anatomy.mask
+    dwi = times_s = b_value = None
+    for name in dict.fromkeys(name for name in sequences if name != "t2"):
+        from_dwi = record.column_for(name) == "dwi"
+        source = _source_of(record, "dwi" if from_dwi else name)
+        with _about(record, source, findings) as found:
+            if from_dwi:
+                dwi = dwi or _diffusion_around(source, anatomy.grid, found)
+                if name == "adc":
+                    volume = _computed_adc(*dwi, found)
+                else:
+                    volume, b_value = _highest_b(*dwi)
+            elif name == "dce":
+                volume, times_s = read_dynamic(source, found)
+            else:
+                volume = read_3d(source, found, adc=name == "adc")
+            values, covered = place_image(volume, anatomy.grid, anatomy.mask, found)
+            mask = mask & covered
+            _check_left(mask, anatomy.mask)
+            _warn_if_blank(values[mask], found)
+            images[name] = _in_adc_units(values, mask, found) if name == "adc" else values
+    findings += header_findings(record, [*images, "dwi"] if dwi else list(images))
+    dce = images.pop("dce", None)
+    return Exam(replace(anatomy, mask=mask), images, dce, times_s, b_value, findings)
+
+
+def load_lesions(
+    record: ExamRecord, anatomy: Anatomy, findings: list[Finding], cancer_labels: Sequence[int] = ()
+) -> np.ndarray | None:
+    """Which voxels of the mask are cancer; None for an unlabelled exam."""
+    if record.lesions is None:
+        return np.zeros(anatomy.grid.shape, bool) if record.benign else None
+    with _about(record, record.lesions, findings) as found:
+        labels, are_stored_values = read_labels(record.lesions, anatomy.t2_grid, found)
+        if len(cancer_labels) and are_stored_values:
+            labels = _with_only(labels, cancer_labels, found)
+        on_t2 = place_labels(labels, anatomy.t2_grid, found)
+        cancer = resample(Volume(on_t2, anatomy.t2_grid), anatomy.grid, nearest=True) != 0
+        cancer &= anatomy.mask
+        total = np.count_nonzero(on_t2)
+        if outside := total - np.count_nonzero(cancer):
+            message = (
+                f"{outside:,} of {total:,} lesion voxels ({outside / total:.1%}) lie outside the "
+                "gland mask and are not used"
+            )
+            if outside > total / 2:
+                found.append(Finding("warning", message, "Check that the two masks line up."))
+            else:
+                found.append(Finding("note", message))
+        if (share := cancer.sum() / anatomy.mask.sum()) > _MOST_LESION_SHARE:
+            remedy = "Check that the lesions cell names neither the gland nor its zones."
+            found.append(Finding("warning", f"lesions cover {share:.0%} of the mask", remedy))
+    return cancer
+
+
+def load_on_grid(
+    source: Source, anatomy: Anatomy, findings: list[Finding], *, nearest: bool = False
+) -> Placed:
+    """Any 3D or 4D image on `anatomy.grid`, as `(values, covered)`."""
+    found: list[Finding] = []
+    with located(file=source):
+        volume = read_volume(source, found)
+        placed = place_image(volume, anatomy.grid, anatomy.mask, found, nearest=nearest)
+    findings.extend(finding.located(file=source) for finding in found)
+    return placed
+
+
+def on_t2_grid(anatomy: Anatomy, array: np.ndarray) -> Volume:
+    """A 3D or 4D array on `anatomy.grid`, put back on the whole T2 as stored, 0 elsewhere."""
+    # Laid out as a file is, first axis fastest, so that writing it is a plain copy.
+    backwards = geometry.with_axes_reversed(anatomy.t2_grid)
+    data = resample(Volume(array, anatomy.grid), backwards, nearest=True)
+    return Volume(data.swapaxes(0, 2), anatomy.t2_grid)
+
+
+@contextmanager
+def _about(record: ExamRecord, source: Source, findings: list[Finding]) -> Iterator[list[Finding]]:
+    """Yield a list for findings; they and any error get this case and file."""
+    found: list[Finding] = []
+    try:
+        with located(case=record.case, file=source):
+            yield found
+    finally:
+        findings.extend(finding.located(case=record.case, file=source) for finding in found)
+
+
+def _source_of(record: ExamRecord, name: str) -> Source:
+    if name not in record.sequences:
+        raise InputError(
+            f"the sequence {name} is needed, but the exam has only "
+            f"{', '.join(record.sequences) or 'masks'}",
+            f"Fill in the column {name}.",
+            case=record.case,
+        )
+    return record.sequences[name]
+
+
+def _read_reference(source: Source, findings: list[Finding]) -> Volume:
+    stored = read_3d(source, findings)
+    standard = geometry.in_standard_order(stored)
+    spacing_mm = standard.grid.spacing_mm
+    for axis, plane in ((1, "coronal"), (2, "sagittal")):
+        is_thick = spacing_mm[axis] > max(_THICK_SLICE_MM, 1.5 * spacing_mm[0])
+        if is_thick or standard.grid.shape[axis] == 1:
+            raise InputError(
+                f"the T2 is {plane}, with slices of {spacing_mm[axis]:.1f} mm; expected axial "
+                "slices or a thin-slice 3D volume, because texture is measured in the axial plane",
+                "Put the axial T2 in the column t2.",
+            )
+    if not geometry.is_sheared(stored.grid):
+        return stored
+    message = "the T2's axes are not perpendicular; it is resampled, and its map has the new grid"
+    findings.append(Finding("warning", message))
+    upright = geometry.with_axes_reversed(geometry.unsheared(standard.grid))
+    return Volume(resample(stored, upright, fill=np.nan), upright)
+
+
+def _read_zones(source: Source, t2_grid: Grid, findings: list[Finding]) -> np.ndarray:
+    labels = read_labels(source, t2_grid, findings)[0]
+    if labels.data.dtype != np.uint8:
+        raise InputError(
+            f"the zone labels reach {labels.data.max()}; expected at most 255",
+            "Number the zones from 1.",
+        )
+    return place_labels(labels, t2_grid, findings)
+
+
+def _with_only(labels: Volume, cancer_labels: Sequence[int], findings: list[Finding]) -> Volume:
+    is_cancer = np.isin(labels.data, cancer_labels)
+    if labels.data.any() and not is_cancer.any():
+        message = (
+            f"its labels are {np.unique(labels.data[labels.data != 0]).tolist()}, and only "
+            f"{list(cancer_labels)} count as cancer, so the exam is taken as benign"
+        )
+        findings.append(Finding("warning", message, "If it is not, add to the lesion labels."))
+    return Volume(is_cancer, labels.grid)
+
+
+def _diffusion_around(
+    source: Source, grid: Grid, findings: list[Finding]
+) -> tuple[Volume, np.ndarray | None]:
+    dwi, b_values = read_diffusion(source, findings)
+    return geometry.cropped(dwi, geometry.box_around(dwi.grid, geometry.corners_mm(grid))), b_values
+
+
+def _highest_b(dwi: Volume, b_values: np.ndarray | None) -> tuple[Volume, float | None]:
+    if b_values is None:
+        return Volume(dwi.data[..., 0], dwi.grid), None
+    shell = diffusion.shells(b_values)[-1]
+    return Volume(diffusion.trace_image(dwi.data, shell), dwi.grid), float(b_values[shell].mean())
+
+
+def _computed_adc(dwi: Volume, b_values: np.ndarray | None, findings: list[Finding]) -> Volume:
+    if b_values is None or len(diffusion.shells(b_values)) < 2:
+        raise InputError(
+            "ADC is needed, but the exam has none and its dwi has only one b-value",
+            "Fill in the column adc, or name a diffusion series with several b-values.",
+        )
+    findings.append(Finding("note", "the exam has no ADC map, so one is computed from its dwi"))
+    return Volume(diffusion.fit_adc(dwi.data, b_values), dwi.grid)
+
+
+def _in_adc_units(adc: np.ndarray, mask: np.ndarray, findings: list[Finding]) -> np.ndarray:
+    stored_median = float(np.median(adc[mask]))
+    factor = diffusion.adc_unit_factor(stored_median)
+    lowest, highest = _PLAUSIBLE_GLAND_ADC
+    if not lowest <= stored_median * factor <= highest:
+        message = (
+            f"the gland's median ADC is stored as {stored_median:.4g}, read as "
+            f"{stored_median * factor:.0f} × 10⁻⁶ mm²/s; expected {lowest:.0f} to {highest:.0f}"
+        )
+        findings.append(Finding("warning", message, "Check that it is an ADC map, and its units."))
+    return adc * np.float32(factor)
+
+
+def _check_left(mask: np.ndarray, whole_mask: np.ndarray) -> None:
+    share = np.count_nonzero(mask) / np.count_nonzero(whole_mask)
+    if share < 0.5:
+        raise InputError(
+            f"only {share:.1%} of the gland has values in every sequence; expected at least half",
+            "Check that the sequences are of the same exam.",
+        )
+
+
+def _warn_if_blank(values: np.ndarray, findings: list[Finding]) -> None:
+    if values.size > 1 and values.min() == values.max():
+        message = f"the image is {values.min():g} throughout the gland, so it tells nothing"
+        findings.append(Finding("warning", message, "Check that the cell names the right file."))
+    elif (share := np.mean(values == 0)) > _MOST_ZERO_SHARE:
+        message = f"the image is exactly 0 in {share:.0%} of the gland, and these zeros are used"
+        remedy = "If they are padding from an earlier resampling, name the original image."
+        findings.append(Finding("warning", message, remedy))

@@ -1,0 +1,209 @@
+"""Checks of a manifest's rows that read no pixel, so that a typo fails before any long work."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from prostate_da.errors import Finding, listed
+from prostate_da.imaging.diffusion import shells
+from prostate_da.imaging.source import Source
+from prostate_da.manifest.reading import FILE_COLUMNS, SEQUENCES, is_sequence
+from prostate_da.manifest.records import ExamRecord
+
+GLAND_MASK_REMEDY = (
+    "Segment the prostate on the T2, for example with `TotalSegmentator -i t2.nii.gz -o masks "
+    "--task total_mr --roi_subset prostate`, and put the file in the mask column. "
+    "docs/own-data.md has the recipe."
+)
+_MAX_SUGGESTIONS = 10  # Each one searches a folder, which may hold the whole cohort.
+
+
+def sources_of(record: ExamRecord) -> dict[str, Source]:
+    """Every file or folder of an exam, by its manifest column."""
+    others = {column: getattr(record, column) for column in FILE_COLUMNS}
+    return record.sequences | {column: source for column, source in others.items() if source}
+
+
+def quick_findings(records: Sequence[ExamRecord]) -> list[Finding]:
+    """Blank required cells, missing files and files named twice, of all exams."""
+    return [*_blank_cells(records), *_missing_files(records), *_repeated_files(records)]
+
+
+def study_sequences(
+    records: Sequence[ExamRecord], wanted: Sequence[str] | None
+) -> tuple[list[str], list[Finding]]:
+    """The sequences that all exams have, or those `wanted`, with an error where one is lacking."""
+    present = {name for record in records for name in record.sequences}
+    if "dwi" in present:
+        present.add("adc")
+    sequences, findings = [], []
+    for name in sorted(set(wanted or present), key=_sequence_order):
+        if not is_sequence(name):
+            remedy = f"Sequences are {', '.join(SEQUENCES)} and image_<name>."
+            findings.append(Finding("error", f"{name!r} is not a sequence", remedy))
+            continue
+        lacking = [record.case for record in records if not has_sequence(record, name)]
+        share = f"{len(lacking)} of {len(records)} exams: {listed(lacking)}"
+        if wanted or name == "t2" or not lacking:  # `quick_findings` tells of a missing T2.
+            sequences.append(name)
+        if wanted and lacking:
+            remedy = f"Fill in their {name} cells, or remove those exams."
+            findings.append(Finding("error", f"{name} is needed, but missing in {share}", remedy))
+        elif name not in sequences and len(lacking) < len(records):
+            remedy = f"To use it, fill in their {name} cells or remove those exams."
+            message = f"{name} is left out of the study, as it is missing in {share}"
+            findings.append(Finding("warning", message, remedy))
+    return sequences, findings
+
+
+def has_sequence(record: ExamRecord, name: str) -> bool:
+    """Whether the exam names the sequence or, for ADC, a DWI from which it can be computed."""
+    if record.column_for(name) != name:
+        from prostate_da.imaging.read import has_several_b_values
+
+        dwi = record.sequences["dwi"]
+        return _is_readable(dwi.path) and has_several_b_values(dwi)
+    return name in record.sequences
+
+
+def shared_patients(
+    source_records: Sequence[ExamRecord], target_records: Sequence[ExamRecord]
+) -> list[Finding]:
+    if cases := {r.case for r in source_records} & {r.case for r in target_records}:
+        message = f"source and target hold the same exams: {listed(sorted(cases))}"
+        return [Finding("error", message, "Name two different scanners.")]
+    if patients := {r.patient for r in source_records} & {r.patient for r in target_records}:
+        message = (
+            f"patients in both source and target: {listed(sorted(patients))}. "
+            "The model has seen their anatomy, which flatters the AUC"
+        )
+        return [Finding("warning", message, "Keep each patient on one side for a fair figure.")]
+    return []
+
+
+def repeated_exams(records: Sequence[ExamRecord], t2_hashes: Sequence[str | None]) -> list[Finding]:
+    """Copies of one T2 under several cases. `quick_findings` tells of one file named twice."""
+    copies = defaultdict(list)
+    for record, t2_hash in zip(records, t2_hashes, strict=True):
+        if t2_hash:
+            copies[t2_hash].append(record)
+    remedy = "Keep one: a copy counts twice, and in both source and target it flatters the AUC."
+    return [
+        Finding("warning", f"these exams have the same T2: {listed(r.case for r in same)}", remedy)
+        for same in copies.values()
+        if len({record.sequences["t2"] for record in same}) > 1
+    ]
+
+
+def partly_labelled(records: Sequence[ExamRecord]) -> list[Finding]:
+    """Benign exams often have no lesion file, and a blank cell leaves them out unnoticed."""
+    findings = []
+    for scanner in dict.fromkeys(record.scanner for record in records if record.labelled):
+        exams = [record for record in records if record.scanner == scanner]
+        if blank := [record.case for record in exams if not record.labelled]:
+            message = (
+                f"{len(blank)} of {len(exams)} exams of {scanner!r} have no labels, so they count "
+                f"in neither training nor the AUC: {listed(blank)}"
+            )
+            remedy = "Write `none` in the lesions column for those that are benign."
+            findings.append(Finding("note", message, remedy))
+    return findings
+
+
+def differing_b_values(exams: Iterable[tuple[str, str, float | None]]) -> list[Finding]:
+    """A warning unless all exams, given as (case, scanner, highest b-value), have the same."""
+    known = [exam for exam in exams if exam[2]]
+    b_values = np.array([b_value for _, _, b_value in known])
+    if not known or len(groups := shells(b_values)) == 1:
+        return []
+    told = []
+    for group in groups:
+        cases_by_scanner = defaultdict(list)
+        for case, scanner, _ in (known[index] for index in sorted(group)):
+            cases_by_scanner[scanner].append(case)
+        on = " and ".join(f"{name} ({listed(cases)})" for name, cases in cases_by_scanner.items())
+        told.append(f"b = {b_values[group].mean():.0f} on {on}")
+    remedy = "Name images of one b-value in the dwi column, or leave dwi out of the study."
+    return [Finding("warning", f"the highest b-value differs: {'; '.join(told)}", remedy)]
+
+
+def _sequence_order(name: str) -> tuple[int, str]:
+    return SEQUENCES.index(name) if name in SEQUENCES else len(SEQUENCES), name
+
+
+def _blank_cells(records: Sequence[ExamRecord]) -> list[Finding]:
+    findings = []
+    for record in records:
+        if "t2" not in record.sequences:
+            message = "there is no t2, which gives the grid of the exam's map"
+            remedy = "Name the axial T2-weighted image in the t2 column."
+            findings.append(Finding("error", message, remedy, record.case))
+        if record.mask is None:
+            message = "there is no gland mask, which says which voxels to classify"
+            findings.append(Finding("error", message, GLAND_MASK_REMEDY, record.case))
+    return findings
+
+
+def _is_readable(path: Path) -> bool:
+    return os.path.lexists(path) and os.access(path, os.R_OK)
+
+
+def _missing_files(records: Sequence[ExamRecord]) -> list[Finding]:
+    findings: list[Finding] = []
+    for record in records:
+        for column, source in sources_of(record).items():
+            if not _is_readable(source.path):
+                fault, remedy = _why_unreadable(source.path, len(findings) < _MAX_SUGGESTIONS)
+                message = f"the {column} file {fault}"
+                findings.append(Finding("error", message, remedy, record.case, str(source)))
+    return findings
+
+
+def _why_unreadable(path: Path, suggest: bool) -> tuple[str, str]:
+    if os.path.lexists(path):
+        return "cannot be opened", "Check its permissions or, for a link, what it points to."
+    if os.name != "nt" and re.search(r"/[A-Za-z]:/", str(path)):
+        return "is on a Windows drive", "Write the path relative to the manifest's folder."
+    if suggest and (nearest := _nearest_name(path)):
+        return "does not exist", f"Is {nearest} meant?"
+    return "does not exist", "Correct the cell. Paths are relative to the manifest's folder."
+
+
+def _nearest_name(path: Path) -> str:
+    """What stands beside the first part of `path` that is missing, and is spelt most like it."""
+    while not _is_readable(path.parent) and path.parent != path:
+        path = path.parent
+    names = {entry.name.casefold(): entry.name for entry in islice(path.parent.glob("*"), 200)}
+    nearest = get_close_matches(path.name.casefold(), names, n=1, cutoff=0.7)
+    return f"{names[nearest[0]]!r} in place of {path.name!r}" if nearest else ""
+
+
+def _repeated_files(records: Sequence[ExamRecord]) -> list[Finding]:
+    """A cell copied down or across is read without any fault, so only this check can see it."""
+    findings = []
+    cases_by_source = defaultdict(list)
+    for record in records:
+        first_columns: dict[Source, str] = {}
+        for column, source in sources_of(record).items():
+            first = first_columns.setdefault(source, column)
+            if first == column:
+                cases_by_source[source].append(record.case)
+            elif (first, column) not in (("mask", "zones"), ("adc", "dwi")):
+                message = f"{first} and {column} name the same file"
+                remedy = "Correct one cell; `#` after the path picks a series or a segment."
+                findings.append(Finding("warning", message, remedy, record.case, str(source)))
+    sources_by_cases = defaultdict(list)
+    for source, cases in cases_by_source.items():
+        if len(cases) > 1:
+            sources_by_cases[tuple(cases)].append(source)
+    for sharing, sources in sources_by_cases.items():
+        message = f"several exams name this file: {listed(sharing)}"
+        remedy = "Check for a copied cell."
+        findings.append(Finding("warning", message, remedy, sharing[-1], str(sources[0])))
+    return findings

@@ -1,0 +1,125 @@
+"""What the name of a file, a folder or a segment says that it holds."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from prostate_da.errors import listed
+from prostate_da.scanning.found import FoundExam
+
+_IMAGE_SUFFIX = re.compile(r"\.(nii|nii\.gz|mha|mhd|nhdr|(seg\.)?nrrd)$", re.IGNORECASE)
+_WORDS_OF_COLUMN = {
+    "t2": "t2w?",
+    "adc": "adc",
+    "dwi": "dwi|hbv|high.?b",
+    "dce": "dce",
+    "mask": "(?:whole.?|prostate.)?(?:gland|prostate)|wg",
+    "zones": "zones",
+    "lesions": r"(?:prostate.)?(?:lesions?|tumou?rs?|cancer)(?:[ _-]?\d)?",
+}
+_COLUMN = "|".join(f"(?P<{column}>{words})" for column, words in _WORDS_OF_COLUMN.items())
+_MASK = "(?:masks?|seg|segmentations?|labels?)"
+_NAME = re.compile(
+    rf"(?:(?P<before>{_MASK})[ _.-]|(?P<owner>.+?)[ _.-])??(?:{_COLUMN})(?P<after>[ _.-]{_MASK})?",
+    re.IGNORECASE,
+)
+_BARE_MASK = re.compile(r"(?:(?P<owner>.+)[ _.-])?mask", re.IGNORECASE)
+_SEGMENT_WORDS = {
+    "lesions": r"(prostate |index |cs ?)?(lesion|tumou?r|cancer|pca\b|gtv|dil\b).*",
+    "peripheral": r"pz|peripheral( zone.*)?|prostate outer",
+    "transition": r"tz|cg|transition(al)?( zone.*)?|central gland.*|prostate inner",
+    "mask": _WORDS_OF_COLUMN["mask"],
+}
+MASK_COLUMNS = ("mask", "zones", "lesions")
+FILL_IN_ONE = "Fill in one, or merge them into one file if each holds a part."
+
+
+@dataclass(frozen=True)
+class NamedFile:
+    """`owner` is the rest of the name: `p1` for `p1_gland.nii.gz` and for `gland/p1.nii.gz`."""
+
+    path: Path
+    owner: str
+    column: str
+
+    @property
+    def folder(self) -> Path:
+        """The exam's folder, which may keep its masks in a subfolder."""
+        parent = self.path.parent
+        return parent.parent if re.fullmatch(_MASK, parent.name.lower()) else parent
+
+
+def image_stem(path: Path) -> str:
+    """The name without its image suffix; empty for any other file."""
+    match = _IMAGE_SUFFIX.search(path.name)
+    return path.name[: match.start()] if match else ""
+
+
+def column_of(name: str) -> tuple[str, str] | None:
+    """The owner and the column that a name such as `p1_lesion_mask` gives."""
+    if match := _NAME.fullmatch(name):
+        column = next(column for column in _WORDS_OF_COLUMN if match[column])
+        # `t2_mask` and `mask_t2` are masks of the T2, but they do not say of what.
+        is_vague = (match["before"] or match["after"]) and column not in MASK_COLUMNS
+        return None if is_vague else (match["owner"] or "", column)
+    return (match["owner"] or "", "mask") if (match := _BARE_MASK.fullmatch(name)) else None
+
+
+def segment_kind(label: str) -> str | None:
+    """`lesions`, `peripheral`, `transition` or `mask`, for a segment's or a label's name."""
+    words = " ".join(re.findall("[a-z]+", label.lower()))
+    return next((kind for kind, name in _SEGMENT_WORDS.items() if re.fullmatch(name, words)), None)
+
+
+class NamedFiles:
+    """The plainly named image files of a tree, to be looked up by folder or by case."""
+
+    def __init__(self, paths: Iterable[Path]):
+        self.all = list(filter(None, map(_named_file, paths)))
+        self._by_place = defaultdict(list)
+        self._by_case = defaultdict(list)
+        for file in self.all:
+            self._by_place[file.folder, file.owner].append(file)
+            self._by_case[(file.owner or file.folder.name).casefold()].append(file)
+
+    def in_folder(self, folder: Path, owner: str = "") -> list[NamedFile]:
+        return self._by_place.get((folder, owner), [])
+
+    def of_case(self, case: str) -> list[NamedFile]:
+        return self._by_case.get(case.casefold(), [])
+
+
+def choose_named(exam: FoundExam, files: Iterable[NamedFile]) -> None:
+    """Fill each column for which there is exactly one file."""
+    paths_by_column = defaultdict(list)
+    for file in dict.fromkeys(files):
+        paths_by_column[file.column].append(file.path)
+    for column, paths in paths_by_column.items():
+        names = listed(f"{path.parent.name}/{path.name}" for path in paths)
+        if column in exam.sources:
+            if exam.sources[column].path not in paths:
+                exam.warn(f"{names} could also be the {column}", "Edit the cell to use it.")
+        elif len(paths) > 1:
+            exam.warn(f"{column} is left blank, as it could be any of {names}", FILL_IN_ONE)
+        else:
+            exam.choose(column, paths[0])
+            if column == "mask" and not _NAME.fullmatch(image_stem(paths[0])):
+                exam.note("a mask whose name does not say of what is taken for the gland")
+
+
+def _named_file(path: Path) -> NamedFile | None:
+    if not (stem := image_stem(path)):
+        return None
+    if named := column_of(stem):
+        owner, column = named
+        # `lesions/p1_mask` is no gland. A folder `cancer` may hold whole exams, so says nothing.
+        if not _NAME.fullmatch(stem) and owner and path.parent.name.lower() == "lesions":
+            column = "lesions"
+        return NamedFile(path, owner, column)
+    # A folder named just `prostate` is more often a data set than its gland masks.
+    match = _NAME.fullmatch(path.parent.name)
+    if match and not match["owner"] and match[0].lower() != "prostate":
+        return NamedFile(path, stem, named[1]) if (named := column_of(match[0])) else None
+    return None

@@ -1,0 +1,91 @@
+"""Masks from the segments of a study's DICOM SEG and RTSTRUCT files."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydicom import Dataset
+
+from prostate_da.errors import listed
+from prostate_da.imaging.dicom.frames import read_dataset
+from prostate_da.imaging.guards import reading
+from prostate_da.imaging.source import Source
+from prostate_da.scanning.found import FoundExam
+from prostate_da.scanning.names import FILL_IN_ONE, segment_kind
+
+MODALITIES = ("SEG", "RTSTRUCT")
+_REFERENCES = ("ReferencedSeriesSequence", "ReferencedFrameOfReferenceSequence")
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """`selectors` is by manifest column. `references` holds series and frame-of-reference UIDs."""
+
+    path: Path
+    selectors: dict[str, str]
+    unused: list[str]
+    references: set[str]
+
+
+def read_segments(path: Path) -> Segmentation:
+    header = read_dataset(path)
+    labels, unused = defaultdict(list), []
+    with reading(path, "DICOM"):
+        for item in header.get("SegmentSequence") or header.get("StructureSetROISequence") or []:
+            label = str(item.get("SegmentLabel") or item.get("ROIName") or "").strip()
+            kind = segment_kind(label)
+            made_by = item.get("SegmentAlgorithmType") or item.get("ROIGenerationAlgorithm")
+            # A program's candidates, such as those that `export` writes, are not the truth.
+            if kind == "lesions" and made_by == "AUTOMATIC":
+                unused.append(f"{label!r} (found by a program)")
+            elif kind is None:
+                unused.append(repr(label))
+            else:
+                number = item.get("SegmentNumber") or item.get("ROINumber")
+                labels[kind].append(label if "+" not in label else str(number))
+        return Segmentation(path, _selectors(labels), unused, _references(header))
+
+
+def choose_segments(exam: FoundExam, found: list[Segmentation], t2_uid: str, frame: str) -> None:
+    """Fill each mask column that one segmentation offers, or one of those drawn on the T2."""
+    placed = [one for one in found if not frame or frame in one.references]
+    for one in found:
+        if one not in placed:
+            message = f"{one.path.name} is not used: it is not in the T2's frame of reference"
+            exam.warn(message, "Register it to the T2, and name the result in the manifest.")
+        elif one.unused:
+            exam.note(f"segments that are not used: {listed(one.unused)}", "Pick one with #label.")
+    for column in ("mask", "zones", "lesions"):
+        if not (offers := [one for one in placed if column in one.selectors]):
+            continue
+        best, *tied = [one for one in offers if t2_uid in one.references] or offers
+        if tied:
+            message = f"{column} is left blank, as it could be any of {_names(offers)}"
+            exam.warn(message, FILL_IN_ONE)
+            continue
+        selector = best.selectors[column]
+        exam.choose(column, Source(best.path, selector), f"segments named {selector}")
+        if others := [one for one in offers if one is not best]:
+            message = f"{_names(others)} could also be the {column}, but is not drawn on the T2"
+            exam.warn(message, FILL_IN_ONE)
+
+
+def _names(found: list[Segmentation]) -> str:
+    return listed(f"{one.path.parent.name}/{one.path.name}" for one in found)
+
+
+def _selectors(labels: dict[str, list[str]]) -> dict[str, str]:
+    has_both_zones = len(labels["peripheral"]) == len(labels["transition"]) == 1
+    zones = labels["peripheral"] + labels["transition"] if has_both_zones else []
+    columns = {"mask": labels["mask"] or zones, "zones": zones, "lesions": labels["lesions"]}
+    return {column: "+".join(dict.fromkeys(names)) for column, names in columns.items() if names}
+
+
+def _references(header: Dataset) -> set[str]:
+    items = [item for keyword in _REFERENCES for item in header.get(keyword) or []]
+    return {str(header.get("FrameOfReferenceUID"))} | {
+        str(element.value)
+        for item in items
+        for element in item.iterall()
+        if element.keyword in ("SeriesInstanceUID", "FrameOfReferenceUID")
+    }

@@ -1,0 +1,203 @@
+"""One exam for each study in a tree of DICOM files, however the files are named and nested."""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from prostate_da.errors import Finding, InputError, listed
+from prostate_da.imaging.dicom.frames import read_file
+from prostate_da.imaging.dicom.series import Series, as_skipped
+from prostate_da.imaging.source import Source
+from prostate_da.scanning import segments
+from prostate_da.scanning.found import FoundExam
+from prostate_da.scanning.names import MASK_COLUMNS, NamedFile, NamedFiles, choose_named
+from prostate_da.scanning.picking import Pick, candidates, left_out_of_dce
+from prostate_da.scanning.summary import Summary, summarise
+
+_Study = list[Summary]
+
+
+def dicom_exams(
+    root: Path, files: list[Path], named: NamedFiles, taken: set[Path], findings: list[Finding]
+) -> list[FoundExam]:
+    """Studies with a series in one of the folders `taken` belong to a known layout already."""
+    series = _summaries(files, findings)
+    tree = _Tree(root, series)
+    studies = [study for study in _studies(series) if not tree.folders_of(study) & taken]
+    exams = []
+    for study, case in zip(studies, _cases(studies), strict=True):
+        exam = FoundExam("DICOM", case, study[0].patient or case)
+        if not study[0].patient:
+            exam.warn("the study has no PatientID", "Correct its case and patient cells.")
+        _fill(exam, study, tree)
+        if not exam.sources:
+            message = f"left out, with no axial T2, ADC, DWI or DCE among {_told(study)}"
+            findings.append(Finding("warning", message, "If one is, write the row yourself.", case))
+            continue
+        choose_named(exam, _masks_nearby(case, study, tree, named))
+        exams.append(exam)
+    return exams
+
+
+class _Tree:
+    """Which series lie below each folder."""
+
+    def __init__(self, root: Path, series: Iterable[Summary]):
+        self._root = root
+        self._below: dict[Path, set[Summary]] = defaultdict(set)
+        for one in series:
+            for folder in self.folders_of([one]):
+                self._below[folder].add(one)
+
+    def folders_of(self, series: Iterable[Summary]) -> set[Path]:
+        homes = {folder for one in series for folder in one.folders}
+        above = {folder for home in homes for folder in (home, *home.parents)}
+        return above - set(self._root.parents)
+
+    def own_folders(self, study: _Study) -> list[Path]:
+        folders = sorted(self.folders_of(study))
+        return [folder for folder in folders if self._below[folder] <= set(study)]
+
+    def holds_only_others(self, folder: Path, study: _Study) -> bool:
+        below = self._below[folder]
+        return below.isdisjoint(study) and any(one.modality == "MR" for one in below)
+
+    def source(self, series: list[Summary]) -> Source:
+        """The shortest cell that names just these series."""
+        files = [path for one in series for path in one.files]
+        folder = Path(os.path.commonpath(files))
+        if len(files) == 1 or self._below[folder] == {series[0]}:
+            return Source(folder)
+        return Source(folder, "+".join(one.uid for one in series))
+
+
+def _summaries(files: list[Path], findings: list[Finding]) -> list[Summary]:
+    latest: dict[str, Summary | Finding] = {}
+    for series in _series_by_folder(files, findings):
+        try:
+            latest[series.uid] = summarise(series)
+        except InputError as error:
+            message = f"its series is skipped, because {error.findings[0].message}"
+            latest[series.uid] = Finding("warning", message, file=str(series.files[0]))
+    findings += [one for one in latest.values() if isinstance(one, Finding)]
+    return [one for one in latest.values() if isinstance(one, Summary)]
+
+
+def _series_by_folder(files: list[Path], findings: list[Finding]) -> Iterator[Series]:
+    """One folder's headers are held at a time, since an archive's would take gigabytes.
+
+    A series that lies in several folders comes a second time at the end, whole.
+    """
+    paths: dict[str, list[Path]] = defaultdict(list)
+    spread = set()
+    for _, in_folder in groupby(files, lambda path: path.parent):
+        by_series = defaultdict(list)
+        for file in filter(None, map(read_file, in_folder)):
+            if file.damage:
+                findings.append(as_skipped(file.damage))
+            else:
+                by_series[file.series_uid].append(file)
+        for uid, members in by_series.items():
+            if uid in paths:
+                spread.add(uid)
+            else:
+                yield Series(uid, tuple(members))
+            paths[uid] += [member.path for member in members]
+    for uid in sorted(spread):
+        yield Series(uid, tuple(filter(None, map(read_file, paths[uid]))))
+
+
+def _studies(series: list[Summary]) -> list[_Study]:
+    """The studies with MR images, by patient and then by date."""
+    studies = defaultdict(list)
+    for one in sorted(series, key=lambda one: (one.number, one.uid)):
+        studies[one.patient, one.study].append(one)
+    with_mr = [study for study in studies.values() if any(s.modality == "MR" for s in study)]
+    return sorted(with_mr, key=lambda s: (s[0].patient, s[0].studied_at, s[0].study))
+
+
+def _cases(studies: list[_Study]) -> list[str]:
+    """The PatientID, numbered where a patient has several studies. A date would identify them."""
+    totals = Counter(study[0].patient for study in studies)
+    seen: Counter[str] = Counter()
+    cases = []
+    for first, *_ in studies:
+        seen[first.patient] += 1
+        if not first.patient:
+            cases.append(f"study-{hashlib.sha256(first.study.encode()).hexdigest()[:8]}")
+        else:
+            cases.append(first.patient + f"_{seen[first.patient]}" * (totals[first.patient] > 1))
+    return cases
+
+
+def _fill(exam: FoundExam, study: _Study, tree: _Tree) -> None:
+    masks = _segmentations(exam, study)
+    picks = candidates(study, {uid for mask in masks for uid in mask.references})
+    chosen = {column: found[0] for column, found in picks.items() if found}
+    if not chosen:
+        return
+    for column, (best, *others) in ((column, picks[column]) for column in chosen):
+        exam.choose(column, tree.source(best.series), f"{best}: {best.reason}")
+        _flag_rivals(exam, column, best, others, tree)
+    if "t2" not in chosen:
+        exam.warn(
+            f"no series is an axial T2; it has {_told(study)}", "Fill in t2, or drop the row."
+        )
+    if (dce := chosen.get("dce")) and (alike := left_out_of_dce(study, dce)):
+        message = f"like the DCE but for its name or its slices, and so left out: {_told(alike)}"
+        uids = "+".join(one.uid for one in alike)
+        exam.warn(message, f"If it is a whole time point, add +{uids} to the dce cell.")
+    reference = next(iter(chosen.values())).series[0]
+    for column, pick in chosen.items():
+        if pick.series[0].frame_of_reference != reference.frame_of_reference:
+            message = f"{column} has another frame of reference, so the patient may have moved"
+            exam.warn(message, "Look at its contact sheet: `prostate-da check --sheets`.")
+    exam.name_scanner(reference.tesla, reference.model)
+    segments.choose_segments(exam, masks, reference.uid, reference.frame_of_reference)
+
+
+def _segmentations(exam: FoundExam, study: _Study) -> list[segments.Segmentation]:
+    found = []
+    for path in (p for one in study if one.modality in segments.MODALITIES for p in one.files):
+        try:
+            found.append(segments.read_segments(path))
+        except InputError as error:
+            exam.warn(f"{path.name} is skipped, because {error.findings[0].message}", "")
+    return found
+
+
+def _flag_rivals(exam: FoundExam, column: str, best: Pick, others: list[Pick], tree: _Tree) -> None:
+    if column == "dwi":  # A lower b-value is no rival, but one that is not recorded may be higher.
+        others = [
+            other
+            for other in others
+            if other.rank[:2] == best.rank[:2]
+            or (best.series[0].b_values and not other.series[0].b_values)
+        ]
+    for other in others:
+        source = tree.source(other.series)
+        exam.findings.append(
+            Finding(
+                "warning",
+                f"{column} is {best}, but could also be {other} ({other.reason})",
+                "To use that one, put the path given here in the cell.",
+                file=str(source),
+            )
+        )
+
+
+def _masks_nearby(case: str, study: _Study, tree: _Tree, named: NamedFiles) -> list[NamedFile]:
+    files = [file for folder in tree.own_folders(study) for file in named.in_folder(folder)]
+    files += [
+        file
+        for file in named.of_case(case)
+        if file.owner or not tree.holds_only_others(file.folder, study)
+    ]
+    return [file for file in files if file.column in MASK_COLUMNS]
+
+
+def _told(series: Iterable[Summary]) -> str:
+    return listed(f"{one} ({one.geometry.plane})" if one.geometry else str(one) for one in series)

@@ -1,0 +1,1 @@
+"""The features of a cohort on disk, and samples drawn from them."""
