@@ -11,9 +11,13 @@ def simulate(
     size: Annotated[
         str, typer.Option(metavar="demo|paper", help="18 exams, or the paper's 90.")
     ] = "demo",
+    population: Annotated[
+        str,
+        typer.Option(metavar="paper|clinic", help="Most patients have cancer, or most have none."),
+    ] = "paper",
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same cohort.")] = 0,
 ) -> None:
     """Write a simulated cohort from the scanners 1.5T and 3T, with its manifest."""
     from prostate_da.simulation.cohort import simulate as simulate_cohort
 
-    print(f"Wrote {simulate_cohort(folder, size, seed)}")
+    print(f"Wrote {simulate_cohort(folder, size, seed, population=population)}")

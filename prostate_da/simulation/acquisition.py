@@ -10,9 +10,10 @@ from prostate_da.simulation.contrast import tissue_millimolar
 from prostate_da.simulation.gland import mean_radius_mm
 from prostate_da.simulation.lattice import Lattice, along_axes, gaussian_weights
 from prostate_da.simulation.phantom import Phantom
+from prostate_da.simulation.populations import Patient
 from prostate_da.simulation.scanners import HIGH_B_VALUE, Readout, Scanner
 
-FIELD_OF_VIEW_MM = 90.0
+FIELD_OF_VIEW_MM = 90.0  # Wider where the gland needs it.
 MOTION_MM = 0.7
 GAIN_SPREAD = 0.2
 NOISE_SPREAD = 0.2
@@ -21,11 +22,12 @@ ADC_BLANKING_SIGNAL = 0.06  # Scanners blank the ADC map where there is little s
 STRETCH, REFERENCE_B_VALUE = 0.85, 800
 
 
-def phantom_lattice(scanner: Scanner, gland_mm3: float) -> Lattice:
+def phantom_lattice(scanner: Scanner, patient: Patient) -> Lattice:
     """The T2's pixels, with a phantom slice at the centre and at each face of every T2 slice."""
-    slices = int(np.ceil((2.3 * mean_radius_mm(gland_mm3) + 10) / scanner.slice_mm))
+    radius_mm = mean_radius_mm(patient.gland_mm3)
+    slices = int(np.ceil((2.3 * radius_mm + 10) / scanner.slice_mm))
     pixel_mm = scanner.t2.pixel_mm
-    pixels = round(FIELD_OF_VIEW_MM / pixel_mm)
+    pixels = round(max(FIELD_OF_VIEW_MM, 3.4 * radius_mm) / pixel_mm)
     return Lattice((2 * slices + 1, pixels, pixels), (scanner.slice_mm / 2, pixel_mm, pixel_mm))
 
 
@@ -115,7 +117,8 @@ class Acquisition:
         return (1 - np.exp(-readout.repetition_ms / self.t1_ms)) * np.exp(-echo_ms / self.t2_ms)
 
     def _lattice(self, readout: Readout) -> Lattice:
-        pixels = math.ceil(round(FIELD_OF_VIEW_MM / readout.pixel_mm, 3))
+        width_mm = self.phantom.lattice.shape[1] * self.phantom.lattice.spacing_mm[1]
+        pixels = math.ceil(round(width_mm / readout.pixel_mm, 3))
         shape = self.phantom.lattice.shape[0] // 2, pixels, pixels
         return Lattice(shape, (self.scanner.slice_mm, readout.pixel_mm, readout.pixel_mm))
 

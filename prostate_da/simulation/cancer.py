@@ -5,20 +5,21 @@ import numpy as np
 from prostate_da.simulation import tissues
 from prostate_da.simulation.gland import Gland
 from prostate_da.simulation.lattice import ramp
+from prostate_da.simulation.populations import Patient
 
 PERIPHERAL_ORIGIN_RATE = 0.75
 
 
 def add_cancer(
-    gland: Gland, share_of_gland: float, rng: np.random.Generator
+    gland: Gland, patient: Patient, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Grow one to three lesions. Return their outline, and the share of each voxel replaced."""
     outline = np.zeros_like(gland.inside)
     replaced = np.zeros_like(gland.level)
-    if share_of_gland == 0:
+    if patient.cancer_share == 0:
         return outline, replaced
-    sizes = rng.dirichlet([4.0, 1.5, 1.0][: rng.integers(1, 4)])
-    for voxels in np.ceil(sizes * share_of_gland * gland.inside.sum()).astype(int):
+    sizes = rng.dirichlet([4.0, 1.5, 1.0][: patient.lesion_count or rng.integers(1, 4)])
+    for voxels in np.ceil(sizes * patient.cancer_share * gland.inside.sum()).astype(int):
         level = _grow(gland, gland.inside & ~outline, voxels, rng)
         volume_cc = voxels * np.prod(gland.lattice.spacing_mm) / 1000
         # Larger cancers tend to be of higher grade.

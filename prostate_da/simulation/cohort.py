@@ -13,15 +13,11 @@ from prostate_da.imaging.nifti import write_nifti
 from prostate_da.progress import progress
 from prostate_da.simulation.acquisition import Acquisition, frame_starts_s, phantom_lattice
 from prostate_da.simulation.phantom import make_phantom
+from prostate_da.simulation.populations import POPULATIONS, Patient
 from prostate_da.simulation.scanners import HIGH_B_VALUE, SCANNERS, Scanner
 
 EXAMS = {"demo": (10, 8), "paper": (49, 41)}
 MAX_EXAMS_A_SCANNER = 9999
-# The paper's mask voxels per exam at 1.5T and 3T, and the share of them that is cancer.
-MEAN_GLAND_VOXELS = 419_348 / 49, 987_396 / 41
-CANCER_SHARE = 0.135
-MAX_CANCER_SHARE = 0.5
-BENIGN_RATE = 0.15
 IMAGE_COLUMNS = "t2", "adc", "dwi", "dce", "mask", "zones", "lesions"
 COLUMNS = "case", "patient", "scanner", *IMAGE_COLUMNS, "simulated"
 
@@ -30,20 +26,25 @@ COLUMNS = "case", "patient", "scanner", *IMAGE_COLUMNS, "simulated"
 class ExamPlan:
     case: str
     scanner: Scanner
-    gland_mm3: float
-    cancer_share: float
+    patient: Patient
     seed: np.random.SeedSequence
 
 
 def simulate(
-    folder: str | Path, size: str = "demo", seed: int = 0, *, exams: tuple[int, int] | None = None
+    folder: str | Path,
+    size: str = "demo",
+    seed: int = 0,
+    *,
+    population: str = "paper",
+    exams: tuple[int, int] | None = None,
 ) -> Path:
     """Write simulated 1.5T and 3T exams into `folder`, and return the path of their manifest.
 
     `size` is "demo" or "paper". `exams` gives the two scanners' numbers of exams in its place.
+    `population` is "paper", where most have cancer, or "clinic", where most have none.
     """
     manifest = Path(folder) / "manifest.csv"
-    plans = plan_cohort(_exam_counts(size, exams), seed)
+    plans = plan_cohort(_exam_counts(size, exams), seed, population)
     _remove_own_manifest(manifest)
     rows = []
     with progress("Simulating exams", len(plans)) as advance, threadpool_limits(1):
@@ -67,36 +68,23 @@ def _exam_counts(size: str, exams: tuple[int, int] | None) -> tuple[int, int]:
     return counts
 
 
-def plan_cohort(counts: tuple[int, int], seed: int) -> list[ExamPlan]:
-    """Draw gland sizes and cancer burdens, scaled so that every cohort has the paper's means."""
+def plan_cohort(counts: tuple[int, int], seed: int, population: str = "paper") -> list[ExamPlan]:
     if seed < 0:
         raise InputError(f"the seed is {seed}", "Use a whole number, 0 or more.")
+    if population not in POPULATIONS:
+        raise InputError(
+            f"there is no population {population!r}", f"Use {' or '.join(POPULATIONS)}."
+        )
     plans = []
     seeds = np.random.SeedSequence(seed).spawn(len(SCANNERS))
-    for scanner, count, voxels, own_seed in zip(
-        SCANNERS, counts, MEAN_GLAND_VOXELS, seeds, strict=True
-    ):
-        rng = np.random.default_rng(own_seed)
-        sizes = np.clip(rng.lognormal(0, 0.28, count), 0.6, 1.9)
-        glands_mm3 = sizes / sizes.mean() * voxels * scanner.t2.pixel_mm**2 * scanner.slice_mm
-        exams = zip(glands_mm3, _cancer_shares(sizes, rng), own_seed.spawn(count), strict=True)
+    for scanner, count, own_seed in zip(SCANNERS, counts, seeds, strict=True):
+        patients = POPULATIONS[population](count, scanner, np.random.default_rng(own_seed))
+        exams = zip(patients, own_seed.spawn(count), strict=True)
         plans += [
-            ExamPlan(
-                f"{scanner.case_prefix}-{number:03}", scanner, float(gland), float(share), child
-            )
-            for number, (gland, share, child) in enumerate(exams, start=1)
+            ExamPlan(f"{scanner.case_prefix}-{number:03}", scanner, patient, child)
+            for number, (patient, child) in enumerate(exams, start=1)
         ]
     return plans
-
-
-def _cancer_shares(gland_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    count = len(gland_sizes)
-    shares = rng.gamma(1.8, size=count) + 0.05
-    shares[rng.choice(count, round(BENIGN_RATE * count), replace=False)] = 0
-    for _ in range(10):  # Capping lowers the mean, so scale and cap in turn.
-        shares *= CANCER_SHARE / np.average(shares, weights=gland_sizes)
-        shares = np.minimum(shares, MAX_CANCER_SHARE)
-    return shares
 
 
 def _manifest_row(case: str, scanner: str, benign: bool) -> list[str]:
@@ -130,14 +118,14 @@ def _is_own_row(line: str) -> bool:
 def _write_exam(plan: ExamPlan, cohort_folder: Path) -> list[str]:
     """Write one exam's files, and return its row of the manifest."""
     rng = np.random.default_rng(plan.seed)
-    lattice = phantom_lattice(plan.scanner, plan.gland_mm3)
-    phantom = make_phantom(lattice, plan.gland_mm3, plan.cancer_share, rng)
+    lattice = phantom_lattice(plan.scanner, plan.patient)
+    phantom = make_phantom(lattice, plan.patient, rng)
     acquisition = Acquisition(phantom, plan.scanner, rng)
     volumes = {"t2": acquisition.t2(), "dce": acquisition.dce()}
     volumes["adc"], volumes["dwi"] = acquisition.diffusion()
     volumes["mask"] = acquisition.mask(np.minimum(phantom.zones, 1))
     volumes["zones"] = acquisition.mask(phantom.zones)
-    benign = plan.cancer_share == 0
+    benign = plan.patient.cancer_share == 0
     folder = cohort_folder / plan.case
     if benign:
         (folder / "lesions.nii.gz").unlink(missing_ok=True)

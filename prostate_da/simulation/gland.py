@@ -6,6 +6,7 @@ import numpy as np
 
 from prostate_da.simulation import tissues
 from prostate_da.simulation.lattice import Lattice, ramp
+from prostate_da.simulation.populations import Patient
 from prostate_da.simulation.tissues import Tissue
 
 # Superior, posterior and left half-axes of a gland of unit mean radius.
@@ -68,12 +69,12 @@ class Gland:
         return volume
 
 
-def benign_gland(lattice: Lattice, volume_mm3: float, rng: np.random.Generator) -> Gland:
-    gland = _outline(lattice, volume_mm3, rng)
-    _add_zones(gland, volume_mm3, rng)
-    _add_nodules(gland, volume_mm3, rng)
+def benign_gland(lattice: Lattice, patient: Patient, rng: np.random.Generator) -> Gland:
+    gland = _outline(lattice, patient.gland_mm3, rng)
+    _add_zones(gland, patient, rng)
+    _add_nodules(gland, patient, rng)
     _add_prostatitis(gland, rng)
-    _add_normal_dark_structures(gland, rng)
+    _add_normal_dark_structures(gland, patient, rng)
     _add_urethra_cysts_and_stones(gland, rng)
     return gland
 
@@ -99,11 +100,10 @@ def _outline(lattice: Lattice, volume_mm3: float, rng: np.random.Generator) -> G
     return Gland(lattice, region, radii_mm, position_mm, level, np.ones_like(level), properties)
 
 
-def _add_zones(gland: Gland, volume_mm3: float, rng: np.random.Generator) -> None:
+def _add_zones(gland: Gland, patient: Patient, rng: np.random.Generator) -> None:
     # Glands grow by their transition zone.
-    share = np.clip(
-        rng.normal(0.47 + 0.25 * np.log(volume_mm3 / TYPICAL_VOLUME_MM3), 0.06), 0.25, 0.7
-    )
+    usual = 0.47 + 0.25 * np.log(patient.gland_mm3 / TYPICAL_VOLUME_MM3)
+    share = np.clip(rng.normal(usual, 0.06), 0.25, 0.85 if patient.aged else 0.7)
     level = gland.distance(gland.radii_mm * [0.2, -0.35, 0], gland.radii_mm * [1.1, 1.05, 0.85])
     level *= 1 + 0.05 * gland.field(6, rng)
     gland.inner_level = level / np.quantile(level[gland.inside], float(share))
@@ -114,13 +114,14 @@ def _add_zones(gland: Gland, volume_mm3: float, rng: np.random.Generator) -> Non
     gland.blend(tissues.varied(tissues.TRANSITION_ZONE, rng), ramp(gland.inner_level, 1.03, 0.97))
 
 
-def _add_nodules(gland: Gland, volume_mm3: float, rng: np.random.Generator) -> None:
+def _add_nodules(gland: Gland, patient: Patient, rng: np.random.Generator) -> None:
     """Benign hyperplasia: round nodules in thin dark capsules, some as dark as cancer."""
     confined = ramp(gland.inner_level, 1.05, 0.95)
     centres = gland.transition & (gland.inner_level < 0.85)
     warp = 1 + 0.1 * gland.field(3, rng)
-    for _ in range(rng.poisson(13 * volume_mm3 / TYPICAL_VOLUME_MM3)):
-        radii_mm = rng.lognormal(np.log(4.0), 0.35) * rng.lognormal(0, 0.12, 3)
+    typical_radius_mm = 5.0 if patient.aged else 4.0
+    for _ in range(rng.poisson(13 * patient.gland_mm3 / TYPICAL_VOLUME_MM3)):
+        radii_mm = rng.lognormal(np.log(typical_radius_mm), 0.35) * rng.lognormal(0, 0.12, 3)
         level = gland.distance(gland.random_point_mm(centres, rng), radii_mm) * warp
         kind = tissues.STROMAL_NODULE if rng.random() < 0.4 else tissues.GLANDULAR_NODULE
         gland.blend(tissues.varied(kind, rng), confined * ramp(level, 1.05, 0.85))
@@ -141,7 +142,7 @@ def _add_prostatitis(gland: Gland, rng: np.random.Generator) -> None:
         gland.blend(tissues.varied(tissues.PROSTATITIS, rng), confined * share)
 
 
-def _add_normal_dark_structures(gland: Gland, rng: np.random.Generator) -> None:
+def _add_normal_dark_structures(gland: Gland, patient: Patient, rng: np.random.Generator) -> None:
     radii_mm = gland.radii_mm
     central_zone = gland.distance(radii_mm * [0.8, 0.5, 0], radii_mm * [0.55, 0.42, 0.5])
     gland.blend(tissues.varied(tissues.CENTRAL_ZONE, rng), ramp(central_zone, 1.2, 0.7))
@@ -149,7 +150,8 @@ def _add_normal_dark_structures(gland: Gland, rng: np.random.Generator) -> None:
     stroma = tissues.varied(tissues.FIBROMUSCULAR, rng)
     depth = rng.uniform(0.25, 0.5)
     anterior = gland.distance(radii_mm * [0.2, -1.0, 0], radii_mm * [1.1, depth, 0.5])
-    gland.blend(stroma, ramp(anterior, 1.25, 0.75))
+    anterior_stroma = tissues.varied(tissues.DENSE_STROMA, rng) if patient.aged else stroma
+    gland.blend(anterior_stroma, ramp(anterior, 1.25, 0.75))
     pseudocapsule = ramp(np.abs(gland.inner_level - 1), 0.09, 0.01)
     gland.blend(stroma, rng.uniform(0.3, 0.8) * pseudocapsule)
     gland.blend(stroma, 0.8 * ramp(gland.level, 0.97, 1.02))

@@ -8,6 +8,7 @@ from prostate_da.simulation import tissues
 from prostate_da.simulation.cancer import add_cancer
 from prostate_da.simulation.gland import Gland, add_texture, benign_gland
 from prostate_da.simulation.lattice import Lattice, ramp
+from prostate_da.simulation.populations import Patient
 from prostate_da.simulation.tissues import Tissue
 
 PERIPHERAL_LABEL, TRANSITION_LABEL = 1, 2
@@ -23,11 +24,9 @@ class Phantom:
     lesions: np.ndarray
 
 
-def make_phantom(
-    lattice: Lattice, gland_mm3: float, cancer_share: float, rng: np.random.Generator
-) -> Phantom:
-    gland = benign_gland(lattice, gland_mm3, rng)
-    lesions, replaced = add_cancer(gland, cancer_share, rng)
+def make_phantom(lattice: Lattice, patient: Patient, rng: np.random.Generator) -> Phantom:
+    gland = benign_gland(lattice, patient, rng)
+    lesions, replaced = add_cancer(gland, patient, rng)
     add_texture(gland, replaced, rng)
 
     properties = _pelvis(gland, rng)

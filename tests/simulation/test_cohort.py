@@ -54,19 +54,36 @@ def test_every_seed_plans_the_papers_voxel_counts(seed):
     plans = plan_cohort(EXAMS["paper"], seed)
     for name, voxel_mm3, expected in (("1.5T", 3.24, 419_348), ("3T", 1.188, 987_396)):
         glands, shares = np.array(
-            [(plan.gland_mm3, plan.cancer_share) for plan in plans if plan.scanner.name == name]
+            [
+                (plan.patient.gland_mm3, plan.patient.cancer_share)
+                for plan in plans
+                if plan.scanner.name == name
+            ]
         ).T
         assert glands.sum() / voxel_mm3 == pytest.approx(expected)
         assert 0.133 < np.average(shares, weights=glands) < 0.137
+
+
+@given(st.integers(0, 2**40))
+def test_every_seed_plans_a_clinic_with_the_figures_of_pi_cai(seed):
+    patients = [plan.patient for plan in plan_cohort((150, 150), seed, "clinic")]
+    glands_ml = np.array([patient.gland_mm3 for patient in patients]) / 1000
+    cancers_ml = glands_ml * [patient.cancer_share for patient in patients]
+    percentiles = [10, 50, 90]
+    assert np.mean(cancers_ml > 0) == pytest.approx(0.28)
+    assert np.percentile(glands_ml, percentiles) == pytest.approx([30, 57, 112], rel=0.02)
+    lesions_ml = np.percentile(cancers_ml[cancers_ml > 0], percentiles)
+    assert lesions_ml == pytest.approx([0.24, 1.07, 7.6], rel=0.1)
+    assert 0.009 < cancers_ml.sum() / glands_ml.sum() < 0.016
 
 
 def test_written_masks_have_the_planned_sizes(manifest):
     for plan, row in zip(plan_cohort(EXAMS["demo"], 0), rows_of(manifest), strict=True):
         mask = voxels(manifest, row, "mask")
         voxel_mm3 = np.prod(nib.load(manifest.parent / row["mask"]).header.get_zooms())
-        assert mask.sum() * voxel_mm3 == pytest.approx(plan.gland_mm3, rel=0.02)
+        assert mask.sum() * voxel_mm3 == pytest.approx(plan.patient.gland_mm3, rel=0.02)
         cancer = 0 if row["lesions"] == "none" else voxels(manifest, row, "lesions").sum()
-        assert cancer / mask.sum() == pytest.approx(plan.cancer_share, abs=0.01)
+        assert cancer / mask.sum() == pytest.approx(plan.patient.cancer_share, abs=0.01)
 
 
 def test_zones_fill_the_gland_and_lesions_lie_in_it(manifest):

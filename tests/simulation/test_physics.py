@@ -9,12 +9,13 @@ from prostate_da.simulation.acquisition import Acquisition, phantom_lattice
 from prostate_da.simulation.contrast import tissue_millimolar
 from prostate_da.simulation.lattice import Lattice
 from prostate_da.simulation.phantom import Phantom
+from prostate_da.simulation.populations import Patient
 from prostate_da.simulation.scanners import SOURCE
 from tests.features.curves import parker_plasma_mm
 
 
 def scan_uniform(tissue, scanner=SOURCE):
-    lattice = phantom_lattice(scanner, 10_000)
+    lattice = phantom_lattice(scanner, Patient(10_000, 0))
     properties = {k: np.full(lattice.shape, v, np.float32) for k, v in tissue._asdict().items()}
     empty = np.zeros(lattice.shape, np.uint8)
     flat_coil = replace(scanner, coil_falloff_per_mm=0.0)
