@@ -10,8 +10,8 @@ from scipy.special import ndtr
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.timing import Comparison, show, timed
-from prostate_da.evaluation.bootstrap import PairCounts, draw_patients
-from prostate_da.evaluation.roc import SortedScores
+from prostate_da.evaluation.bootstrap import draw_patients
+from prostate_da.evaluation.roc import PairCounts, SortedScores
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def coverage(population: Population, patients: int, cohorts: int) -> np.ndarray:
     covered = np.zeros(4)
     for _ in range(cohorts):
         cohort = [population.patient(rng, voxels=200) for _ in range(patients)]
-        clean = PairCounts.of([SortedScores.split(*patient) for patient in cohort])
-        noisy = PairCounts.of([SortedScores.split(rng.normal(s, 0.7), y) for s, y in cohort])
+        clean = PairCounts.of([[SortedScores.split(*patient)] for patient in cohort])
+        noisy = PairCounts.of([[SortedScores.split(rng.normal(s, 0.7), y)] for s, y in cohort])
         pooled, mean = clean.pooled_auc(weights), clean.mean_auc(weights)
         found = pooled, mean, pooled - noisy.pooled_auc(weights), mean - noisy.mean_auc(weights)
         for index, (statistic, truth) in enumerate(zip(found, truths, strict=True)):
@@ -73,7 +73,7 @@ def measure() -> list[Comparison]:
     scores, truth = map(np.concatenate, zip(*cohort, strict=True))
 
     def bootstrap() -> float | None:
-        pairs = PairCounts.of([SortedScores.split(*patient) for patient in cohort])
+        pairs = PairCounts.of([[SortedScores.split(*patient)] for patient in cohort])
         weights = draw_patients(len(cohort))
         pooled = pairs.pooled_auc(weights)
         assert pooled.interval() and pairs.mean_auc(weights).interval()

@@ -128,7 +128,7 @@ def with_gain_in_new_exams(manifest: Path, source: str, target: str) -> dict[str
 
 def cross_validated(manifest: Path, cache: Path) -> Figures:
     """The default pipeline, trained on other 3T patients' labels."""
-    records, probability, truth = read_manifest(manifest).of_scanner("3T"), {}, {}
+    records, probability, truth, sizes = read_manifest(manifest).of_scanner("3T"), {}, {}, {}
     for fold in range(FOLDS):
         sides = ["test" if number % FOLDS == fold else "train" for number in range(len(records))]
         split = [replace(each, scanner=side) for each, side in zip(records, sides, strict=True)]
@@ -137,7 +137,8 @@ def cross_validated(manifest: Path, cache: Path) -> Figures:
         trial = experiment.trial({"adaptation": "none"})  # Both sides are one scanner.
         probability |= trial.probability
         truth |= trial.truth
-    return replace(trial, probability=probability, truth=truth).figures()
+        sizes |= trial.voxel_mm3
+    return replace(trial, probability=probability, truth=truth, voxel_mm3=sizes).figures()
 
 
 def on_real_exams(simulated: Path, data: Path, cache: Path) -> dict[str, Figures]:

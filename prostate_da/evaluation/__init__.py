@@ -1,1 +1,1 @@
-"""Curves, intervals and lesion candidates."""
+"""Every metric, curve and interval, and the lesion candidates."""

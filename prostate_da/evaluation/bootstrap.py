@@ -9,17 +9,14 @@ are too short for a few dozen patients with lesions of unequal size.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
-from prostate_da.evaluation.roc import SortedScores
-
 DRAWS = 1000
 FEWEST_PATIENTS = 5
-# Student's t with two degrees of freedom. Draws that miss a lone outlier have almost no spread,
+# Student's t with two degrees of freedom. Draws that miss a lone outlier barely vary,
 # and would otherwise stretch the interval over the whole scale.
 MOST_STANDARD_ERRORS = 4.303
 
@@ -40,8 +37,13 @@ class Resampled:
     is_proportion: bool = True
 
     @property
+    def rounded(self) -> np.ndarray:
+        """Sums of volumes are inexact, and a perfect score must not land just beside 1."""
+        return self.values.round(12)
+
+    @property
     def value(self) -> float | None:
-        return float(self.values[0]) if np.isfinite(self.values[0]) else None
+        return float(self.rounded[0]) if np.isfinite(self.values[0]) else None
 
     def __sub__(self, other: Resampled) -> Resampled:
         """The paired difference. Both sides must come from the same weights."""
@@ -57,9 +59,9 @@ class Resampled:
     @np.errstate(divide="ignore", invalid="ignore")
     def interval(self) -> tuple[float, float] | None:
         """None with too few patients, or when they all give the same value."""
-        values = self.values
+        values = self.rounded
         jackknife_error = np.linalg.norm(self.left_out - values[0])
-        if self.patients < FEWEST_PATIENTS or not jackknife_error > 1e-12:
+        if self.patients < FEWEST_PATIENTS or not jackknife_error > 1e-9:
             return None
         errors = np.sqrt(np.sum(self.weights * self.influence**2, axis=1))
         if self.is_proportion:
@@ -92,63 +94,3 @@ def ratio_of_sums(above: np.ndarray, below: np.ndarray, weights: np.ndarray) -> 
         left_out=(above.sum() - above) / (below.sum() - below),
         patients=int(np.count_nonzero(below)),
     )
-
-
-@dataclass(frozen=True, eq=False)
-class PairCounts:
-    """`wins[i, j]` counts the pairs in which a cancer voxel of patient i outscores a benign voxel
-    of patient j, a tie counting half."""
-
-    wins: np.ndarray
-    positives: np.ndarray
-    negatives: np.ndarray
-
-    @classmethod
-    def of(cls, patients: Sequence[SortedScores]) -> PairCounts:
-        positives = np.array([len(patient.positives) for patient in patients])
-        negatives = np.array([len(patient.negatives) for patient in patients])
-        scores = np.concatenate([patient.positives for patient in patients])
-        order = np.argsort(scores)
-        scores, owners = scores[order], np.repeat(np.arange(len(patients)), positives)[order]
-        wins = np.empty((len(patients), len(patients)))
-        for column, patient in enumerate(patients):
-            beaten = _negatives_beaten(scores, patient.negatives)
-            wins[:, column] = np.bincount(owners, beaten, minlength=len(patients))
-        return cls(wins, positives, negatives)
-
-    @np.errstate(divide="ignore", invalid="ignore")
-    def pooled_auc(self, weights: np.ndarray) -> Resampled:
-        """The AUC of all the drawn patients' voxels together."""
-        positives = (weights @ self.positives)[:, None]
-        negatives = (weights @ self.negatives)[:, None]
-        pairs = positives * negatives
-        involved = weights @ (self.wins + self.wins.T)
-        total = np.sum(weights * involved, axis=1, keepdims=True) / 2
-        shares = self.positives / positives + self.negatives / negatives
-        pairs_without = (positives[0] - self.positives) * (negatives[0] - self.negatives)
-        return Resampled(
-            weights,
-            (total / pairs)[:, 0],
-            influence=(involved - total * shares) / pairs,
-            left_out=(total[0] - involved[0] + self.wins.diagonal()) / pairs_without,
-            patients=int(min(np.count_nonzero(self.positives), np.count_nonzero(self.negatives))),
-        )
-
-    def mean_auc(self, weights: np.ndarray) -> Resampled:
-        """The mean of the patients' own AUCs, over those who have both classes."""
-        pairs = self.positives * self.negatives
-        return ratio_of_sums(
-            self.wins.diagonal() / np.maximum(pairs, 1), 1.0 * (pairs > 0), weights
-        )
-
-
-def _negatives_beaten(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
-    """For each positive, the negatives below it and half of those tied. Both are ascending.
-
-    The count is a staircase with two half steps for each negative. One patient's negatives are
-    fewer than the cohort's positives, so it is the steps that are searched for.
-    """
-    ties_start = np.searchsorted(positives, negatives, "left")
-    wins_start = np.searchsorted(positives, negatives, "right")
-    steps = np.sort(np.concatenate([[0], ties_start, wins_start, [len(positives)]]))
-    return np.repeat(np.arange(len(steps) - 1) / 2, np.diff(steps))

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from prostate_da.evaluation.candidates import NEIGHBOURS
-from prostate_da.evaluation.roc import SortedScores
+from prostate_da.evaluation.roc import Curve, SortedScores, volumes_at
 
 LEAST_OVERLAP = 0.1  # Intersection over union.
 
@@ -42,13 +42,13 @@ def match_lesions(detection_map: np.ndarray, lesions: np.ndarray) -> Detections:
     return Detections(lesion_count, tuple(hits.tolist()), tuple(false_alarms.tolist()))
 
 
-def froc(exams: Sequence[Detections]) -> dict[str, np.ndarray]:
+def froc(exams: Sequence[Detections]) -> Curve:
     """Lesion sensitivity against false positives an exam, at every candidate's score."""
     scores = _candidate_scores(exams)
-    thresholds = np.unique(np.concatenate([scores.positives, scores.negatives]))[::-1]
-    hits, false_alarms = scores.counts_at(thresholds)
+    thresholds = np.union1d(scores.positives, scores.negatives)
+    hits, false_alarms = volumes_at([scores], thresholds)[:, ::-1]
     return {
-        "threshold": thresholds,
+        "threshold": thresholds[::-1],
         "false_positives_per_exam": false_alarms / len(exams),
         "sensitivity": hits / sum(exam.lesions for exam in exams),
     }
@@ -57,11 +57,12 @@ def froc(exams: Sequence[Detections]) -> dict[str, np.ndarray]:
 def lesion_average_precision(exams: Sequence[Detections]) -> float:
     """The mean over lesions of the precision at which each is found; 0 for one never found."""
     scores = _candidate_scores(exams)
-    hits, false_alarms = scores.counts_at(scores.positives)
+    hits, false_alarms = volumes_at([scores], scores.positives)
     return float(np.sum(hits / (hits + false_alarms)) / sum(exam.lesions for exam in exams))
 
 
 def _candidate_scores(exams: Sequence[Detections]) -> SortedScores:
+    """Each candidate has a size of 1, so its volumes are counts."""
     return SortedScores(
         np.sort([score for exam in exams for score in exam.hits]),
         np.sort([score for exam in exams for score in exam.false_alarms]),

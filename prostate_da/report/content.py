@@ -52,7 +52,7 @@ class FeatureCountCurves:
 
 @dataclass(frozen=True, eq=False)
 class ReportContext:
-    """`threshold_origin` is a sentence on how the threshold given to `digest_exam` was chosen.
+    """`threshold_origin` is a sentence on how the threshold given to `measure_exam` was chosen.
 
     `pipeline` is a few lines on how the maps were made. `drift` is keyed by case.
     """

@@ -8,24 +8,25 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from prostate_da.evaluation.metrics import CohortResult, Json
+from prostate_da.evaluation.roc import Curve
 from prostate_da.report.drawing import BLUE, GREEN, GREY, ORANGE, PINK, RED, clipped, plot_area
-from prostate_da.report.scoring import Curve, Json, Scoring
 
 _UNIT_RANGE = (-0.015, 1.015)
 _RESULT_LINE = {"color": BLUE, "linewidth": 2.2, "zorder": 3}
 _OTHER_LINES = ((ORANGE, "--"), (GREEN, "-."), (PINK, ":"), (RED, "-"))
 
 
-def curve_figures(scoring: Scoring, metrics: Json) -> Iterator[tuple[str, Figure]]:
-    if scoring.curve_of_method:
-        yield "roc", _roc(scoring.curve_of_method, metrics)
-        yield "precision_recall", _precision_recall(scoring.curve_of_method, metrics)
-    if scoring.curve_of_patient:
-        yield "roc_per_patient", _roc_per_patient(scoring.curve_of_patient)
-    if scoring.calibration:
-        yield "calibration", _calibration(scoring.calibration)
-    if scoring.froc:
-        yield "froc", _froc(scoring.froc)
+def curve_figures(cohort: CohortResult, metrics: Json) -> Iterator[tuple[str, Figure]]:
+    if cohort.curve_of_method:
+        yield "roc", _roc(cohort.curve_of_method, metrics)
+        yield "precision_recall", _precision_recall(cohort.curve_of_method, metrics)
+    if cohort.curve_of_patient:
+        yield "roc_per_patient", _roc_per_patient(cohort.curve_of_patient)
+    if cohort.calibration:
+        yield "calibration", _calibration(cohort.calibration)
+    if cohort.froc:
+        yield "froc", _froc(cohort.froc)
     if metrics["voxel_auc_per_patient"] is not None and metrics["auc_against_features"]:
         yield "auc_against_features", _auc_against_features(metrics["auc_against_features"])
 
@@ -72,8 +73,7 @@ def _precision_recall(curves: dict[str, Curve], metrics: Json) -> Figure:
         precision = np.concatenate([curve["precision"][:1], curve["precision"]])
         lines += axes.plot(recall, precision, drawstyle="steps-pre", **line)
         labels.append(f"{clipped(method['name'], 36)}: {method['average_precision']:.3f}")
-    cancer_rate = metrics["labelled"]["cancer_voxels"] / metrics["labelled"]["voxels"]
-    axes.axhline(cancer_rate, linestyle=":", color=GREY, linewidth=1)
+    axes.axhline(metrics["labelled"]["cancer_rate"], linestyle=":", color=GREY, linewidth=1)
     axes.legend(lines, labels, loc="best")
     return figure
 
@@ -87,7 +87,7 @@ def _roc_per_patient(curves: dict[str, Curve]) -> Figure:
 
 
 def _calibration(curve: Curve) -> Figure:
-    figure, axes = _unit_square("Mean predicted probability", "Share of voxels that are cancer")
+    figure, axes = _unit_square("Mean predicted probability", "Share of the volume that is cancer")
     axes.plot(curve["mean_probability"], curve["cancer_rate"], "o-", color=BLUE)
     return figure
 

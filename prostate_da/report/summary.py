@@ -7,9 +7,9 @@ import numpy as np
 
 from prostate_da import __version__
 from prostate_da.errors import Finding
+from prostate_da.evaluation.exam_results import ExamResult, by_patient
+from prostate_da.evaluation.metrics import Json
 from prostate_da.report.content import FeatureCountCurves, FeatureShift, ReportContext
-from prostate_da.report.digest import ExamDigest
-from prostate_da.report.scoring import Json, by_patient
 
 _PATIENT_RESULTS = (
     *("cancer_voxels", "auc", "sensitivity", "specificity", "dice"),
@@ -18,9 +18,9 @@ _PATIENT_RESULTS = (
 
 
 def summarise(
-    digests: Sequence[ExamDigest], context: ReportContext, patient_results: dict[str, Json]
+    results: Sequence[ExamResult], context: ReportContext, patient_results: dict[str, Json]
 ) -> Json:
-    patients = by_patient(digests)
+    patients = by_patient(results)
     counts = context.feature_counts
     return {
         "version": __version__,
@@ -29,11 +29,11 @@ def summarise(
         "source_simulated": bool(context.source_simulated),
         "target_simulated": bool(context.target_simulated),
         "cohort": {
-            "exams": len(digests),
+            "exams": len(results),
             "patients": len(patients),
-            "voxels": sum(digest.voxels for digest in digests),
+            "voxels": sum(result.voxels for result in results),
         },
-        "threshold": digests[0].threshold,
+        "threshold": results[0].threshold,
         "threshold_origin": context.threshold_origin,
         "pipeline": list(context.pipeline),
         "findings": _grouped(context.findings),
@@ -88,19 +88,19 @@ def _grouped(findings: Sequence[Finding]) -> list[Json]:
     ]
 
 
-def _highest_drift(exams: Sequence[ExamDigest], context: ReportContext) -> float | None:
+def _highest_drift(exams: Sequence[ExamResult], context: ReportContext) -> float | None:
     scores = [context.drift[exam.case].score for exam in exams if exam.case in context.drift]
     return _number(max(scores, default=None))
 
 
-def _exam(digest: ExamDigest, context: ReportContext) -> Json:
-    drift = context.drift.get(digest.case)
+def _exam(result: ExamResult, context: ReportContext) -> Json:
+    drift = context.drift.get(result.case)
     return {
-        "patient": digest.patient,
-        "labelled": digest.labelled,
-        "voxels": digest.voxels,
-        "peak_score": digest.peak_score,
-        "volume_at_threshold_mm3": digest.flagged_mm3,
+        "patient": result.patient,
+        "labelled": result.labelled,
+        "voxels": result.voxels,
+        "peak_score": result.peak_score,
+        "volume_at_threshold_mm3": result.flagged_mm3,
         "drift_score": _number(drift.score) if drift else None,
         "drifting": bool(drift and drift.flagged),
         "drift_reason": drift.reason if drift else "",
@@ -110,7 +110,7 @@ def _exam(digest: ExamDigest, context: ReportContext) -> Json:
                 "position_mm": list(candidate.position_mm),
                 "zone_name": context.zone_name(candidate.zone) if candidate.zone else None,
             }
-            for candidate in digest.candidates
+            for candidate in result.candidates
         ],
     }
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from prostate_da.evaluation.metrics import CohortResult, Json, measure_cohort
+from prostate_da.evaluation.roc import Curve
 from prostate_da.files import write_csv, write_json, write_text
 from prostate_da.report.content import ReportContext
 from prostate_da.report.curve_figures import curve_figures
-from prostate_da.report.digest import ExamDigest
 from prostate_da.report.drawing import as_svg, report_style
+from prostate_da.report.exams import ReportedExam
 from prostate_da.report.page import write_page
-from prostate_da.report.scoring import Curve, Json, Scoring, score_exams
 from prostate_da.report.shift_figures import shift_figures
 from prostate_da.report.summary import summarise
 
@@ -20,16 +21,17 @@ CURVES = "roc", "precision_recall", "roc_per_patient", "calibration", "froc", "a
 FIGURES = (*CURVES, "ranking", "coupling", "histograms")
 
 
-def write_report(out: Path, digests: Sequence[ExamDigest], context: ReportContext) -> Json | None:
+def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContext) -> Json | None:
     """Write the report into `out`. Return the metrics, or None if no exam is labelled."""
-    if len({(digest.methods, digest.threshold) for digest in digests}) != 1:
+    results = [exam.result for exam in exams]
+    if len({(result.methods, result.threshold) for result in results}) != 1:
         raise ValueError("Expected one or more exams, all with the same methods and threshold.")
-    labelled = [digest for digest in digests if digest.labelled]
-    scoring = score_exams(labelled, context) if labelled else Scoring()
-    metrics = scoring.metrics | summarise(digests, context, scoring.patients)
+    labelled = [result for result in results if result.labelled]
+    cohort = measure_cohort(labelled, context.zone_name) if labelled else CohortResult()
+    metrics = cohort.metrics | summarise(results, context, cohort.patients)
     with report_style():
         drawn = chain(
-            curve_figures(scoring, metrics) if labelled else (),
+            curve_figures(cohort, metrics) if labelled else (),
             shift_figures(context.shift) if context.shift else (),
         )
         figures = {
@@ -39,12 +41,12 @@ def write_report(out: Path, digests: Sequence[ExamDigest], context: ReportContex
     _remove_earlier_report(out)
     for name, svg in figures.items():
         write_text(out / "figures" / f"{name}.svg", svg)
-    for name, table in _curve_tables(scoring, metrics):
+    for name, table in _curve_tables(cohort, metrics):
         columns = (np.asarray(column).tolist() for column in table.values())
         write_csv(out / "curves" / f"{name}.csv", list(table), zip(*columns, strict=True))
     if labelled:
         write_json(out / "metrics.json", metrics)
-    write_page(out / "report.html", metrics, figures, digests)
+    write_page(out / "report.html", metrics, figures, exams)
     return metrics if labelled else None
 
 
@@ -56,21 +58,21 @@ def _remove_earlier_report(out: Path) -> None:
         (out / name).unlink(missing_ok=True)
 
 
-def _curve_tables(scoring: Scoring, metrics: Json) -> Iterator[tuple[str, Mapping]]:
+def _curve_tables(cohort: CohortResult, metrics: Json) -> Iterator[tuple[str, Mapping]]:
     roc_columns = "threshold", "false_positive_rate", "sensitivity"
-    if methods := scoring.curve_of_method:
+    if methods := cohort.curve_of_method:
         yield "roc", _stacked("method", methods, roc_columns)
         yield (
             "precision_recall",
             _stacked("method", methods, ("threshold", "sensitivity", "precision")),
         )
-    if scoring.curve_of_patient:
-        yield "roc_per_patient", _stacked("patient", scoring.curve_of_patient, roc_columns)
-    if scoring.calibration:
-        yield "calibration", scoring.calibration
-    if scoring.froc:
-        yield "froc", scoring.froc
-    if scoring.curve_of_patient and metrics["auc_against_features"]:
+    if cohort.curve_of_patient:
+        yield "roc_per_patient", _stacked("patient", cohort.curve_of_patient, roc_columns)
+    if cohort.calibration:
+        yield "calibration", cohort.calibration
+    if cohort.froc:
+        yield "froc", cohort.froc
+    if cohort.curve_of_patient and metrics["auc_against_features"]:
         yield "auc_against_features", metrics["auc_against_features"]
 
 

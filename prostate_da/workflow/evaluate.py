@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from prostate_da.errors import Finding, InputError, listed, located, raise_errors
+from prostate_da.evaluation.exam_results import ExamResult, measure_exam
 from prostate_da.evaluation.map_folder import MapFolder, read_map_folder
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions, load_on_grid
@@ -20,7 +21,7 @@ from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.parallel import map_naming_all_faults
 from prostate_da.report.content import ReportContext
-from prostate_da.report.digest import ExamDigest, digest_exam
+from prostate_da.report.exams import ReportedExam, draw_exam
 from prostate_da.report.write import write_report
 from prostate_da.store.feature_files import read_feature_file
 
@@ -69,10 +70,10 @@ def evaluate(
 
     with TemporaryDirectory(prefix="prostate-da-") as scratch:
         job = _Job(folders, run.get("sequences"), lesion_labels, threshold, Path(scratch))
-        results = map_naming_all_faults(job.digest, records, "Reading maps")
+        results = map_naming_all_faults(job.measure, records, "Reading maps")
         findings += [finding for _, found in results for finding in found]
-        digests = [digest for digest, _ in results]
-        findings += _score_findings(digests)
+        exams = [exam for exam, _ in results]
+        findings += _score_findings([exam.result for exam in exams])
         context = ReportContext(
             target=", ".join(dict.fromkeys(record.scanner for record in records)),
             target_simulated=any(record.simulated for record in records),
@@ -81,7 +82,7 @@ def evaluate(
             pipeline=_description(folders, lesion_labels),
             findings=findings,
         )
-        return Evaluation(write_report(Path(out), digests, context), findings)
+        return Evaluation(write_report(Path(out), exams, context), findings)
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,12 @@ class _Job:
     threshold: float
     scratch: Path
 
-    def digest(self, record: ExamRecord) -> tuple[ExamDigest, list[Finding]]:
+    def measure(self, record: ExamRecord) -> tuple[ReportedExam, list[Finding]]:
         findings: list[Finding] = []
         with located(case=record.case):
             anatomy, scores = self._read_scores(record, findings)
             lesions = load_lesions(record, anatomy, findings, self.lesion_labels)
-        digest = digest_exam(
+        result = measure_exam(
             record.case,
             record.patient,
             anatomy,
@@ -106,7 +107,8 @@ class _Job:
             threshold=self.threshold,
             scratch=self.scratch,
         )
-        return digest, [finding.located(case=record.case) for finding in findings]
+        drawn = draw_exam(result, anatomy, next(iter(scores.values())), lesions, self.scratch)
+        return drawn, [finding.located(case=record.case) for finding in findings]
 
     def _read_scores(
         self, record: ExamRecord, findings: list[Finding]
@@ -220,16 +222,16 @@ def _only_what_is_read(record: ExamRecord) -> ExamRecord:
     return replace(record, sequences=t2, features=None)
 
 
-def _score_findings(digests: Sequence[ExamDigest]) -> list[Finding]:
+def _score_findings(exams: Sequence[ExamResult]) -> list[Finding]:
     findings = []
-    if cases := [digest.case for digest in digests if not digest.is_probability]:
+    if cases := [exam.case for exam in exams if not exam.is_probability]:
         message = (
             f"some scores lie outside 0 to 1 ({listed(cases)}), so they are not probabilities: "
             "calibration and lesion detection are not measured"
         )
         remedy = "A higher score must mean cancer. Give --threshold on the scores' own scale."
         findings.append(Finding("warning", message, remedy))
-    if not any(digest.labelled for digest in digests):
+    if not any(exam.labelled for exam in exams):
         message = "no exam with a map has lesion labels, so the report only shows the maps"
         remedy = "Fill in the manifest's lesions column: a mask, or `none` for a benign exam."
         findings.append(Finding("warning", message, remedy))

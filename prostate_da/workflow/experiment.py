@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from prostate_da.config import Config, Settings, cache_folder, load_settings
 from prostate_da.errors import InputError
-from prostate_da.evaluation.roc import auc
+from prostate_da.evaluation.trial import Trial
 from prostate_da.model.domains import sample_domains
 from prostate_da.model.fit import fit_model
 from prostate_da.model.model import Model
@@ -23,37 +22,6 @@ from prostate_da.workflow.study import StoredStudy, plan_study, read_cohorts, st
 
 _STORED_BY = {"sequences", "lesion_labels", "features"}
 _RANKED_BY = _STORED_BY | {"seed", "matching", "robust_scaling", "training_voxels", "cancer_share"}
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """The probability and the truth of each labelled target voxel, by patient."""
-
-    probability: dict[str, np.ndarray]
-    truth: dict[str, np.ndarray]
-    features_kept: int
-    features: int
-    features_read: int
-
-    def patient_aucs(self) -> dict[str, float]:
-        """Of the patients who have both cancer and benign voxels."""
-        aucs = {
-            patient: auc(self.probability[patient], self.truth[patient]) for patient in self.truth
-        }
-        return {patient: value for patient, value in aucs.items() if value is not None}
-
-    def figures(self) -> dict[str, float]:
-        """An AUC is NaN where the target has one class."""
-        probability = np.concatenate(list(self.probability.values()))
-        truth = np.concatenate(list(self.truth.values()))
-        pooled = auc(probability, truth)
-        return {
-            "auc_per_patient": float(np.mean(list(self.patient_aucs().values()) or np.nan)),
-            "auc_pooled": np.nan if pooled is None else pooled,
-            "mean_probability": float(probability.mean(dtype=float)),
-            "cancer_rate": float(truth.mean()),
-            "brier": float(np.mean((probability - truth) ** 2, dtype=float)),
-        }
 
 
 class Experiment:
@@ -94,8 +62,11 @@ class Experiment:
         patients = [each.exam.patient for each in labelled]
         probability = _by_patient(patients, maps)
         truth = _by_patient(patients, [each.labels() for each in labelled])
+        sizes = [np.full(each.exam.voxels, each.exam.voxel_mm3) for each in labelled]
         kept, read = len(model.plan.names), len(model.whole_plan.names)
-        return Trial(probability, truth, kept, len(domains.names), read)
+        return Trial(
+            probability, truth, _by_patient(patients, sizes), kept, len(domains.names), read
+        )
 
     def _stored_study(self, settings: Settings) -> StoredStudy:
         stored_by = settings.model_dump_json(include=_STORED_BY)

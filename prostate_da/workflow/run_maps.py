@@ -11,6 +11,7 @@ import numpy as np
 
 from prostate_da.config import PAPER, Settings
 from prostate_da.evaluation.candidates import write_candidate_table
+from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.evaluation.roc import auc
 from prostate_da.export.nifti_maps import write_maps
 from prostate_da.files import PARTIAL_PREFIX
@@ -24,7 +25,7 @@ from prostate_da.model.model import Model
 from prostate_da.parallel import map_exams
 from prostate_da.progress import progress
 from prostate_da.report.content import ReportContext
-from prostate_da.report.digest import ExamDigest, digest_exam
+from prostate_da.report.exams import ReportedExam, draw_exam
 from prostate_da.report.write import write_report
 from prostate_da.store.cache import LabelledExam, StoredExam
 from prostate_da.store.sampling import evenly_by_class
@@ -63,16 +64,18 @@ def map_and_report(
         mapper = _Mapper(models, count_models, out / "maps", Path(scratch))
         exams = list(zip(own.target, paper.target, own.target_labels, strict=True))
         results = map_exams(mapper.map_exam, exams, "Writing maps", scheduler)
-        digests = [digest for digest, _ in results]
-        write_candidate_table(out / "candidates.csv", {d.case: d.candidates for d in digests})
+        reported = [exam for exam, _ in results]
+        write_candidate_table(
+            out / "candidates.csv", {e.result.case: e.result.candidates for e in reported}
+        )
         aucs = defaultdict(list)
-        for digest, exam_aucs in results:
+        for exam, exam_aucs in results:
             if exam_aucs is not None:
-                aucs[digest.patient].append(exam_aucs)
+                aucs[exam.result.patient].append(exam_aucs)
         if count_models and aucs:
             context = replace(context, feature_counts=feature_count_curves(count_models.ks, aucs))
         with progress("Writing the report"):
-            return write_report(out, digests, context)
+            return write_report(out, reported, context)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class _Mapper:
 
     def map_exam(
         self, job: tuple[StoredExam, StoredExam, LabelledExam | None]
-    ) -> tuple[ExamDigest, np.ndarray | None]:
+    ) -> tuple[ReportedExam, np.ndarray | None]:
         exam, paper_exam, labelled = job
         anatomy = exam.anatomy()
         scores = {}
@@ -102,7 +105,7 @@ class _Mapper:
                 rows = evenly_by_class(labels, _CURVE_VOXELS_AN_EXAM // 2)
                 by_model = (exam.table()[rows] @ self.count_models.weights).T
                 count_aucs = np.array([auc(each, labels[rows]) for each in by_model])
-        digest = digest_exam(
+        result = measure_exam(
             exam.case,
             exam.patient,
             anatomy,
@@ -112,4 +115,4 @@ class _Mapper:
             scratch=self.scratch,
             found=found,
         )
-        return digest, count_aucs
+        return draw_exam(result, anatomy, scores[RESULT], lesions, self.scratch), count_aucs

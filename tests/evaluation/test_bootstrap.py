@@ -3,10 +3,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.bootstrap import POPULATIONS, coverage
-from prostate_da.evaluation.bootstrap import PairCounts, draw_patients, ratio_of_sums
-from prostate_da.evaluation.roc import SortedScores
+from prostate_da.evaluation.bootstrap import draw_patients, ratio_of_sums
+from prostate_da.evaluation.roc import PairCounts, SortedScores
 
 WEIGHTS = draw_patients(12, draws=8)
+VOXEL_MM3 = np.geomspace(0.24, 22, 12)
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +19,17 @@ def cohort():
 
 @pytest.fixture(scope="module")
 def pairs(cohort):
-    return PairCounts.of([SortedScores.split(*patient) for patient in cohort])
+    return PairCounts.of(
+        [
+            [SortedScores.split(*patient, size)]
+            for patient, size in zip(cohort, VOXEL_MM3, strict=True)
+        ]
+    )
 
 
 def weighted_auc(cohort, weights):
     scores, truth = map(np.concatenate, zip(*cohort, strict=True))
-    by_voxel = np.repeat(weights, [len(own) for own, _ in cohort])
+    by_voxel = np.repeat(weights * VOXEL_MM3, [len(own) for own, _ in cohort])
     return roc_auc_score(truth, scores, sample_weight=by_voxel)
 
 

@@ -7,12 +7,11 @@ from scipy import ndimage
 from scipy.special import expit
 
 from prostate_da.evaluation.candidates import find_candidates, write_candidate_table
+from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.evaluation.lesions import Detections, match_lesions
+from prostate_da.evaluation.metrics import measure_cohort
 from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging.volume import Grid
-from prostate_da.report.content import ReportContext
-from prostate_da.report.digest import digest_exam
-from prostate_da.report.scoring import score_exams
 
 GRID = Grid(
     (8, 40, 40), np.array([[0, 0, 0.5, 10], [0, 1, 0, -5], [3, 0, 0, 100], [0, 0, 0, 1]], float)
@@ -85,25 +84,25 @@ def test_froc_average_precision_and_auroc_agree_with_picai_eval(tmp_path):
     exams = [random_exam(rng, benign=number % 3 == 0) for number in range(24)]
     mask = np.ones(GRID.shape, bool)
     anatomy = Anatomy(GRID, GRID, np.zeros(GRID.shape), mask)
-    digests = [
-        digest_exam(f"{n}", f"{n}", anatomy, {"a": p[mask]}, y, threshold=0.5, scratch=tmp_path)
+    results = [
+        measure_exam(f"{n}", f"{n}", anatomy, {"a": p[mask]}, y, threshold=0.5, scratch=tmp_path)
         for n, (p, y) in enumerate(exams)
     ]
-    scoring = score_exams(digests, ReportContext())
+    cohort = measure_cohort(results, str)
     theirs = picai_eval.evaluate(
         [find_candidates(probability, GRID)[0] for probability, _ in exams],
         [lesions for _, lesions in exams],
         num_parallel_calls=1,
     )
 
-    ours = scoring.metrics["lesions"]
+    ours = cohort.metrics["lesions"]
     assert 10 < ours["lesions_found"] < ours["lesions"] == theirs.num_lesions
     assert ours["false_positives"] > 10
     assert ours["average_precision"] == pytest.approx(theirs.AP, abs=1e-9)
     assert ours["patient_auroc"] == pytest.approx(theirs.auroc, abs=1e-9)
     # Their curve ends with one more point, at infinity.
-    np.testing.assert_allclose(scoring.froc["sensitivity"], theirs.lesion_TPR[:-1], atol=1e-6)
-    false_positives = scoring.froc["false_positives_per_exam"]
+    np.testing.assert_allclose(cohort.froc["sensitivity"], theirs.lesion_TPR[:-1], atol=1e-6)
+    false_positives = cohort.froc["false_positives_per_exam"]
     np.testing.assert_allclose(false_positives, theirs.lesion_FPR[:-1], atol=1e-6)
     for most, share in ours["sensitivity_at_false_positives_per_exam"].items():
         assert share == pytest.approx(theirs.lesion_TPR_at_FPR(float(most)))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from prostate_da.evaluation.roc import SortedScores, auc
+from prostate_da.evaluation.roc import SortedScores, auc, average_precision
 
 
 @given(seed=st.integers(0, 1000), size=st.integers(2, 5000), decimals=st.integers(-1, 6))
@@ -13,7 +13,7 @@ def test_auc_and_average_precision_equal_scikit_learn_with_ties(seed, size, deci
     truth = np.concatenate([[True, False], rng.random(size - 2) < rng.random()])
     scores = rng.normal(truth).round(decimals).astype(np.float32)
     assert auc(scores, truth) == pytest.approx(roc_auc_score(truth, scores), abs=1e-9)
-    found = SortedScores.split(scores, truth).average_precision()
+    found = average_precision([SortedScores.split(scores, truth)])
     assert found == pytest.approx(average_precision_score(truth, scores), abs=1e-9)
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.exams.exam import Anatomy
 from prostate_da.files import write_csv
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.report.content import Drift, FeatureCountCurves, FeatureShift, ReportContext
-from prostate_da.report.digest import digest_exam
+from prostate_da.report.exams import draw_exam
 
 # Axes run towards superior, posterior and left.
 GRID = Grid(
@@ -30,11 +31,12 @@ class ScoredExam:
     weaker: np.ndarray
     lesions: np.ndarray | None
 
-    def digest(self, scratch):
+    def reported(self, scratch):
         mask = self.anatomy.mask
         scores = {"ours": self.probability[mask], "weaker": self.weaker[mask]}
         exam = self.case, self.patient, self.anatomy, scores, self.lesions
-        return digest_exam(*exam, threshold=THRESHOLD, scratch=scratch)
+        result = measure_exam(*exam, threshold=THRESHOLD, scratch=scratch)
+        return draw_exam(result, self.anatomy, scores["ours"], self.lesions, scratch)
 
 
 def scored_exam(seed, *, case=None, patient=None, cancer=True, labelled=True):

@@ -8,4 +8,4 @@ from tests.report.builders import cohort, run_context
 def report(tmp_path_factory):
     """The folder and the metrics of the report on `cohort()`."""
     out, scratch = tmp_path_factory.mktemp("report"), tmp_path_factory.mktemp("scratch")
-    return out, write_report(out, [exam.digest(scratch) for exam in cohort()], run_context())
+    return out, write_report(out, [exam.reported(scratch) for exam in cohort()], run_context())

@@ -32,8 +32,8 @@ def voxels(exams, scores="probability", zone=None):
 
 
 def write(folder, exams, context=None):
-    digests = [exam.digest(folder / "scratch") for exam in exams]
-    return write_report(folder / "out", digests, context or ReportContext())
+    reported = [exam.reported(folder / "scratch") for exam in exams]
+    return write_report(folder / "out", reported, context or ReportContext())
 
 
 def read_page(out):
@@ -183,14 +183,14 @@ def test_users_text_stays_text(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"out", "scratch"}
 
 
-def test_digest_holds_no_voxels(tmp_path):
-    assert len(pickle.dumps(scored_exam(0).digest(tmp_path))) < 2000
+def test_a_reported_exam_holds_no_voxels(tmp_path):
+    assert len(pickle.dumps(scored_exam(0).reported(tmp_path))) < 2000
 
 
 def test_page_past_its_size_limit_keeps_the_drifting_exam(tmp_path, monkeypatch):
-    digests = [scored_exam(seed, labelled=False).digest(tmp_path) for seed in range(4)]
-    monkeypatch.setattr(page, "MOST_VIEWER_BYTES", 1.5 * digests[2].viewer_file.stat().st_size)
-    write_report(tmp_path, digests, run_context(shift=None))
+    reported = [scored_exam(seed, labelled=False).reported(tmp_path) for seed in range(4)]
+    monkeypatch.setattr(page, "MOST_VIEWER_BYTES", 1.5 * reported[2].viewer_file.stat().st_size)
+    write_report(tmp_path, reported, run_context(shift=None))
     assert re.findall("<option>(.*?)</option>", read_page(tmp_path)) == ["case-2 (drifting)"]
 
 

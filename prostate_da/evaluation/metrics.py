@@ -1,6 +1,6 @@
 """The numbers and curves that need labels. One method's voxels are in memory at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,16 +8,22 @@ import numpy as np
 
 from prostate_da.evaluation.bootstrap import (
     FEWEST_PATIENTS,
-    PairCounts,
     Resampled,
     draw_patients,
     ratio_of_sums,
 )
-from prostate_da.evaluation.calibration import calibration_curve, calibration_summary
+from prostate_da.evaluation.calibration import calibration_curve, calibration_summary, cancer_rate
+from prostate_da.evaluation.exam_results import ExamResult, Patients, by_patient
 from prostate_da.evaluation.lesions import Detections, froc, lesion_average_precision
-from prostate_da.evaluation.roc import SortedScores, auc
-from prostate_da.report.content import ReportContext
-from prostate_da.report.digest import ExamDigest
+from prostate_da.evaluation.roc import (
+    Curve,
+    PairCounts,
+    SortedScores,
+    auc,
+    average_precision,
+    class_volumes,
+    roc_curve,
+)
 
 POOLED_CURVE_STEPS = 200
 PATIENT_CURVE_STEPS = 30
@@ -26,12 +32,11 @@ NOT_PROBABILITIES = "the scores are not probabilities: some lie outside 0 to 1"
 NO_CANCER = "no voxel is labelled as cancer"
 
 Json = dict[str, Any]
-Curve = dict[str, np.ndarray]
-Patients = dict[str, list[ExamDigest]]
+PatientScores = list[list[SortedScores]]
 
 
 @dataclass
-class Scoring:
+class CohortResult:
     """`patients` holds each labelled patient's own results."""
 
     metrics: Json = field(default_factory=dict)
@@ -42,29 +47,20 @@ class Scoring:
     froc: Curve | None = None
 
 
-def by_patient(digests: Iterable[ExamDigest]) -> Patients:
-    """Sorted, so that the order of a manifest's rows does not change the bootstrap's draws."""
-    patients: Patients = {}
-    for digest in sorted(digests, key=lambda digest: (digest.patient, digest.case)):
-        patients.setdefault(digest.patient, []).append(digest)
-    return patients
-
-
-def score_exams(labelled: Sequence[ExamDigest], context: ReportContext) -> Scoring:
+def measure_cohort(labelled: Sequence[ExamResult], zone_name: Callable[[int], str]) -> CohortResult:
     patients = by_patient(labelled)
     weights = draw_patients(len(patients))
-    scoring = Scoring()
-    _add_methods(scoring, patients, weights)
-    _add_voxel_details(scoring, patients, weights)
-    _add_lesions(scoring, patients)
-    scoring.metrics["zones"] = [
-        {"zone": zone, "name": context.zone_name(zone), **_zone_results(patients, zone)}
-        for zone in sorted({zone for digest in labelled for zone in digest.zones})
+    cohort = CohortResult()
+    _add_methods(cohort, patients, weights)
+    _add_lesions(cohort, patients)
+    cohort.metrics["zones"] = [
+        {"zone": zone, "name": zone_name(zone), **_zone_results(patients, zone)}
+        for zone in sorted({zone for exam in labelled for zone in exam.zones})
     ]
-    return scoring
+    return cohort
 
 
-def _add_methods(scoring: Scoring, patients: Patients, weights: np.ndarray) -> None:
+def _add_methods(cohort: CohortResult, patients: Patients, weights: np.ndarray) -> None:
     methods: list[Json] = []
     for name in _first_exam(patients).methods:
         scores = _load(patients, name)
@@ -72,67 +68,74 @@ def _add_methods(scoring: Scoring, patients: Patients, weights: np.ndarray) -> N
         pooled, mean = pairs.pooled_auc(weights), pairs.mean_auc(weights)
         if not methods:
             result_pooled, result_mean = pooled, mean
-        together = SortedScores.pooled(scores)
+            _add_voxel_details(cohort, patients, scores, pairs, weights)
+        together = _pooled(scores)
         why = _why_no_auc(pairs)
         methods.append(
             {
                 "name": name,
                 "auc_pooled": _estimate(pooled, why),
                 "auc_per_patient": _estimate(mean, why),
-                "average_precision": together.average_precision(),
+                "average_precision": average_precision(together),
                 "gain_pooled": _estimate(result_pooled - pooled, why) if methods else None,
                 "gain_per_patient": _estimate(result_mean - mean, why) if methods else None,
             }
         )
-        if together.has_both_classes:
-            scoring.curve_of_method[name] = together.curve(POOLED_CURVE_STEPS)
+        if pooled.value is not None:
+            cohort.curve_of_method[name] = roc_curve(together, POOLED_CURVE_STEPS)
         del scores, together  # Before the next method's are loaded.
-    scoring.metrics |= {
+    cohort.metrics |= {
         "voxel_auc_pooled": result_pooled.value,
         "voxel_auc_per_patient": result_mean.value,
-        "labelled": {"exams": sum(map(len, patients.values())), **_counts(pairs)},
         "bootstrap_draws": len(weights) - 1,
         "methods": methods,
     }
 
 
-def _add_voxel_details(scoring: Scoring, patients: Patients, weights: np.ndarray) -> None:
-    first = _first_exam(patients)
-    scores = _load(patients, first.methods[0])
-    rates = _rates(scores, first.threshold)
-    scoring.metrics["at_threshold"] = _rate_estimates(rates, weights)
+def _add_voxel_details(
+    cohort: CohortResult,
+    patients: Patients,
+    scores: PatientScores,
+    pairs: PairCounts,
+    weights: np.ndarray,
+) -> None:
+    """What is measured for the result alone, and not for the methods compared with it."""
+    exams, aucs = _pooled(scores), pairs.patient_aucs()
+    rates = _rates(scores, _first_exam(patients).threshold)
+    cohort.metrics["labelled"] = {"exams": len(exams), **_counts(scores)}
+    cohort.metrics["at_threshold"] = _rate_estimates(rates, weights)
     for row, (patient, own) in enumerate(zip(patients, scores, strict=True)):
-        scoring.patients[patient] = {
-            "cancer_voxels": len(own.positives),
-            "auc": own.auc(),
+        cohort.patients[patient] = {
+            "cancer_voxels": sum(len(exam.positives) for exam in own),
+            "auc": aucs[row],
             **{name: _share(above[row], below[row]) for name, (above, below) in rates.items()},
         }
-        if own.has_both_classes:
-            scoring.curve_of_patient[patient] = own.curve(PATIENT_CURVE_STEPS)
-    if all(exam.is_probability for exams in patients.values() for exam in exams):
-        scoring.calibration = calibration_curve(scores)
-        scoring.metrics["calibration"] = {**calibration_summary(scores), "reason": None}
+        if aucs[row] is not None:
+            cohort.curve_of_patient[patient] = roc_curve(own, PATIENT_CURVE_STEPS)
+    if _are_probabilities(patients):
+        cohort.calibration = calibration_curve(exams)
+        cohort.metrics["calibration"] = {**calibration_summary(exams), "reason": None}
     else:
-        scoring.metrics["calibration"] = {"reason": NOT_PROBABILITIES}
+        cohort.metrics["calibration"] = {"reason": NOT_PROBABILITIES}
 
 
-def _add_lesions(scoring: Scoring, patients: Patients) -> None:
-    if not all(exam.is_probability for exams in patients.values() for exam in exams):
-        scoring.metrics["lesions"] = {"reason": NOT_PROBABILITIES}
+def _add_lesions(cohort: CohortResult, patients: Patients) -> None:
+    if not _are_probabilities(patients):
+        cohort.metrics["lesions"] = {"reason": NOT_PROBABILITIES}
         return
     exams: list[Detections] = []
     peaks, has_cancer = [], []
-    for patient, digests in patients.items():
-        own = [digest.detections for digest in digests if digest.detections]
+    for patient, results in patients.items():
+        own = [exam.detections for exam in results if exam.detections]
         exams += own
-        peaks.append(max((c.score for digest in digests for c in digest.candidates), default=0))
+        peaks.append(max((c.score for exam in results for c in exam.candidates), default=0))
         has_cancer.append(any(exam.lesions for exam in own))
-        scoring.patients[patient] |= _lesion_counts(own)
+        cohort.patients[patient] |= _lesion_counts(own)
     if not any(has_cancer):
-        scoring.metrics["lesions"] = {"reason": NO_CANCER}
+        cohort.metrics["lesions"] = {"reason": NO_CANCER}
         return
-    scoring.froc = curve = froc(exams)
-    scoring.metrics["lesions"] = {
+    cohort.froc = curve = froc(exams)
+    cohort.metrics["lesions"] = {
         **_lesion_counts(exams),
         "average_precision": lesion_average_precision(exams),
         "patient_auroc": auc(np.array(peaks), np.array(has_cancer)),
@@ -153,31 +156,39 @@ def _zone_results(patients: Patients, zone: int) -> Json:
     scores = _load(in_zone, first.methods[0], zone)
     pairs, weights = PairCounts.of(scores), draw_patients(len(in_zone))
     return {
-        **_counts(pairs),
+        **_counts(scores),
         "auc_pooled": _estimate(pairs.pooled_auc(weights), _why_no_auc(pairs)),
         "auc_per_patient": _estimate(pairs.mean_auc(weights), _why_no_auc(pairs)),
         **_rate_estimates(_rates(scores, first.threshold), weights),
     }
 
 
-def _first_exam(patients: Patients) -> ExamDigest:
+def _are_probabilities(patients: Patients) -> bool:
+    return all(exam.is_probability for exams in patients.values() for exam in exams)
+
+
+def _first_exam(patients: Patients) -> ExamResult:
     return next(iter(patients.values()))[0]
 
 
-def _load(patients: Patients, method: str, zone: int | None = None) -> list[SortedScores]:
-    return [
-        SortedScores.pooled([SortedScores.split(*e.labelled_scores(method, zone)) for e in exams])
-        for exams in patients.values()
-    ]
+def _load(patients: Patients, method: str, zone: int | None = None) -> PatientScores:
+    return [[exam.sorted_scores(method, zone) for exam in exams] for exams in patients.values()]
 
 
-def _counts(pairs: PairCounts) -> Json:
+def _pooled(patients: PatientScores) -> list[SortedScores]:
+    return [exam for exams in patients for exam in exams]
+
+
+def _counts(patients: PatientScores) -> Json:
+    cancer, benign = np.array([class_volumes(own) for own in patients]).T
+    exams = _pooled(patients)
     return {
-        "patients": len(pairs.positives),
-        "patients_with_cancer": int(np.count_nonzero(pairs.positives)),
-        "patients_with_auc": int(np.count_nonzero(pairs.positives * pairs.negatives)),
-        "voxels": int(pairs.positives.sum() + pairs.negatives.sum()),
-        "cancer_voxels": int(pairs.positives.sum()),
+        "patients": len(patients),
+        "patients_with_cancer": int(np.count_nonzero(cancer)),
+        "patients_with_auc": int(np.count_nonzero(cancer * benign)),
+        "voxels": sum(len(exam.positives) + len(exam.negatives) for exam in exams),
+        "cancer_voxels": sum(len(exam.positives) for exam in exams),
+        "cancer_rate": cancer_rate(exams),
     }
 
 
@@ -189,12 +200,11 @@ def _lesion_counts(exams: Sequence[Detections]) -> Json:
     }
 
 
-def _rates(scores: Sequence[SortedScores], threshold: float) -> dict[str, tuple[np.ndarray, ...]]:
-    """Each rate's numerator and denominator, by patient."""
-    hits = np.array([np.count_nonzero(own.positives >= threshold) for own in scores])
-    false_alarms = np.array([np.count_nonzero(own.negatives >= threshold) for own in scores])
-    cancer = np.array([len(own.positives) for own in scores])
-    benign = np.array([len(own.negatives) for own in scores])
+def _rates(patients: PatientScores, threshold: float) -> dict[str, tuple[np.ndarray, ...]]:
+    """Each rate's numerator and denominator, as volumes by patient."""
+    cancer, benign = np.array([class_volumes(own) for own in patients]).T
+    flagged = [[exam.at_or_above(threshold) for exam in own] for own in patients]
+    hits, false_alarms = np.array([class_volumes(own) for own in flagged]).T
     return {
         "sensitivity": (hits, cancer),
         "specificity": (benign - false_alarms, benign),

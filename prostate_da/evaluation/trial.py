@@ -1,0 +1,54 @@
+"""The main figures of voxel scores that are held in memory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prostate_da.evaluation.bootstrap import draw_patients
+from prostate_da.evaluation.calibration import calibration_summary
+from prostate_da.evaluation.roc import PairCounts, SortedScores
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The probability, the truth and the volume of each labelled target voxel, by patient."""
+
+    probability: dict[str, np.ndarray]
+    truth: dict[str, np.ndarray]
+    voxel_mm3: dict[str, np.ndarray]
+    features_kept: int = 0
+    features: int = 0
+    features_read: int = 0
+
+    def patient_aucs(self) -> dict[str, float]:
+        """Of the patients who have both cancer and benign voxels."""
+        aucs = zip(self.truth, self._pairs.patient_aucs(), strict=True)
+        return {patient: value for patient, value in aucs if value is not None}
+
+    def figures(self) -> dict[str, float]:
+        """As in the report, a voxel counts by its volume. An undefined AUC is NaN."""
+        observed = draw_patients(len(self.truth), draws=0)
+        calibration = calibration_summary([exam for own in self._patients for exam in own])
+        return {
+            "auc_per_patient": float(self._pairs.mean_auc(observed).rounded[0]),
+            "auc_pooled": float(self._pairs.pooled_auc(observed).rounded[0]),
+            **{name: calibration[name] for name in ("mean_probability", "cancer_rate", "brier")},
+        }
+
+    @cached_property
+    def _patients(self) -> list[list[SortedScores]]:
+        patients = []
+        for patient, truth in self.truth.items():
+            scores, sizes = self.probability[patient], self.voxel_mm3[patient]
+            patients.append(
+                [
+                    SortedScores.split(scores[sizes == size], truth[sizes == size], size)
+                    for size in np.unique(sizes).tolist()
+                ]
+            )
+        return patients
+
+    @cached_property
+    def _pairs(self) -> PairCounts:
+        return PairCounts.of(self._patients)
