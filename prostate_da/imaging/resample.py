@@ -76,12 +76,9 @@ def _sample(volume: Volume, grid: Grid, nearest: bool) -> np.ndarray:
         return values
 
     # Imported here because copying voxels, the common case, needs no compiler.
-    from prostate_da.imaging.trilinear import interpolate
+    from prostate_da.imaging.trilinear import interpolated
 
-    data = np.array(volume.data, np.float32, order="C").reshape(*volume.grid.shape, -1)
-    values = np.empty((*grid.shape, data.shape[3]), np.float32)
-    interpolate(data, np.ascontiguousarray(matrix), values)
-    return values.reshape(shape)
+    return interpolated(volume.data, matrix, grid.shape)
 
 
 def _nearest_values(volume: Volume, grid: Grid) -> np.ndarray:

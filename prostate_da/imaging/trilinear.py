@@ -1,8 +1,16 @@
-"""The compiled loop of linear interpolation."""
+"""Linear interpolation, compiled. benchmarks/resampling.py compares it with SciPy and SimpleITK."""
 
 import numpy as np
 
 from prostate_da.jit import kernel
+
+
+def interpolated(data: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """3D or 4D `data` as float32 on a grid of `shape`, whose indices the 3 × 4 `matrix` maps."""
+    frames = np.array(data, np.float32, order="C").reshape(*data.shape[:3], -1)
+    values = np.empty((*shape, frames.shape[3]), np.float32)
+    _fill(frames, np.ascontiguousarray(matrix), values)
+    return values.reshape(shape + data.shape[3:])
 
 
 @kernel
@@ -22,8 +30,7 @@ def _between(low: np.float32, high: np.float32, weight: np.float32) -> np.float3
 
 
 @kernel
-def interpolate(data: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """Fill 4D `out` from 4D `data`; the 3 × 4 `matrix` maps indices of `out` to those of `data`."""
+def _fill(data: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             z = matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 3]
