@@ -9,20 +9,19 @@ import numpy as np
 
 from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
-from prostate_da.exams.headers import header_findings
-from prostate_da.exams.placing import Placed, place_image, place_labels
+from prostate_da.exams.headers import check_series
+from prostate_da.exams.masks import read_gland, read_lesions, read_zones
+from prostate_da.exams.placing import Placed, place_image
 from prostate_da.imaging import diffusion, geometry
-from prostate_da.imaging.labels import read_labels
 from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic, read_volume
 from prostate_da.imaging.resample import resample
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import SEQUENCES, ExamRecord
 
 MARGIN_MM = 20.0
 _THICK_SLICE_MM = 1.99
 _MOST_ZERO_SHARE = 0.05
-_MOST_LESION_SHARE = 0.9
 _PLAUSIBLE_GLAND_ADC = (600.0, 2400.0)
 
 
@@ -38,25 +37,20 @@ def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
     t2_source = _source_of(record, "t2")
     with _about(record, t2_source, findings) as found:
         stored = _read_reference(t2_source, found)
+        check_series(record, "t2", found)
     t2 = geometry.in_standard_order(stored)
     with _about(record, record.mask, findings) as found:
-        mask = place_labels(read_labels(record.mask, t2.grid, found)[0], t2.grid, found) != 0
-        if not mask.any():
-            raise InputError("the mask is empty; expected the gland", "Segment the gland again.")
+        whole_mask = read_gland(record, t2.grid, found)
     in_plane = (math.ceil(MARGIN_MM / spacing - 0.01) for spacing in t2.grid.spacing_mm[1:])
-    box = geometry.nonzero_box(mask, (1, *in_plane))
-    grid, mask = geometry.cropped_grid(t2.grid, box), mask[box]
+    box = geometry.nonzero_box(whole_mask, (1, *in_plane))
+    grid, mask = geometry.cropped_grid(t2.grid, box), whole_mask[box]
     with _about(record, t2_source, findings) as found:
-        values, covered = place_image(t2, grid, mask, found)
-        _warn_if_blank(values[mask], found)
+        values, covered = place_image(t2, grid, mask, found, may_be_padded=True)
+        _warn_if_blank(values[mask & covered], found)
     zones = None
     if record.zones is not None:
         with _about(record, record.zones, findings) as found:
-            zones = _read_zones(record.zones, t2.grid, found)[box].copy()
-            if np.ptp(zones[mask]) == 0:
-                message = f"the zones are {zones[mask][0]} all over the mask; expected two or more"
-                remedy = "Name a file with the peripheral and transition zones, or leave it blank."
-                found.append(Finding("warning", message, remedy))
+            zones = read_zones(record, t2.grid, whole_mask, found)[box].copy()
     return Anatomy(stored.grid, grid, values, np.ascontiguousarray(mask & covered), zones)
 
 
@@ -67,10 +61,10 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
     images, mask = {"t2": anatomy.t2}, anatomy.mask
     dwi = times_s = b_value = None
     for name in dict.fromkeys(name for name in sequences if name != "t2"):
-        from_dwi = record.column_for(name) == "dwi"
-        source = _source_of(record, "dwi" if from_dwi else name)
+        column = record.column_for(name)
+        source = _source_of(record, column)
         with _about(record, source, findings) as found:
-            if from_dwi:
+            if column == "dwi":
                 dwi = dwi or _diffusion_around(source, anatomy.grid, found)
                 if name == "adc":
                     volume = _computed_adc(*dwi, found)
@@ -80,13 +74,17 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
                 volume, times_s = read_dynamic(source, found)
             else:
                 volume = read_3d(source, found, adc=name == "adc")
-            values, covered = place_image(volume, anatomy.grid, anatomy.mask, found)
+            check_series(record, column, found)
+            # In an image_<name>, such as a subtraction, 0 may well be a value.
+            values, covered = place_image(
+                volume, anatomy.grid, anatomy.mask, found, may_be_padded=name in SEQUENCES
+            )
             mask = mask & covered
             _check_left(mask, anatomy.mask)
             _warn_if_blank(values[mask], found)
             images[name] = _in_adc_units(values, mask, found) if name == "adc" else values
-    findings += header_findings(record, [*images, "dwi"] if dwi else list(images))
     dce = images.pop("dce", None)
+    findings = list(dict.fromkeys(findings))  # The DWI may have served twice.
     return Exam(replace(anatomy, mask=mask), images, dce, times_s, b_value, findings)
 
 
@@ -97,26 +95,7 @@ def load_lesions(
     if record.lesions is None:
         return np.zeros(anatomy.grid.shape, bool) if record.benign else None
     with _about(record, record.lesions, findings) as found:
-        labels, are_stored_values = read_labels(record.lesions, anatomy.t2_grid, found)
-        if len(cancer_labels) and are_stored_values:
-            labels = _with_only(labels, cancer_labels, found)
-        on_t2 = place_labels(labels, anatomy.t2_grid, found)
-        cancer = resample(Volume(on_t2, anatomy.t2_grid), anatomy.grid, nearest=True) != 0
-        cancer &= anatomy.mask
-        total = np.count_nonzero(on_t2)
-        if outside := total - np.count_nonzero(cancer):
-            message = (
-                f"{outside:,} of {total:,} lesion voxels ({outside / total:.1%}) lie outside the "
-                "gland mask and are not used"
-            )
-            if outside > total / 2:
-                found.append(Finding("warning", message, "Check that the two masks line up."))
-            else:
-                found.append(Finding("note", message))
-        if (share := cancer.sum() / anatomy.mask.sum()) > _MOST_LESION_SHARE:
-            remedy = "Check that the lesions cell names neither the gland nor its zones."
-            found.append(Finding("warning", f"lesions cover {share:.0%} of the mask", remedy))
-    return cancer
+        return read_lesions(record, anatomy, cancer_labels, found)
 
 
 def load_on_grid(
@@ -181,27 +160,6 @@ def _read_reference(source: Source, findings: list[Finding]) -> Volume:
     return Volume(resample(stored, upright, fill=np.nan), upright)
 
 
-def _read_zones(source: Source, t2_grid: Grid, findings: list[Finding]) -> np.ndarray:
-    labels = read_labels(source, t2_grid, findings)[0]
-    if labels.data.dtype != np.uint8:
-        raise InputError(
-            f"the zone labels reach {labels.data.max()}; expected at most 255",
-            "Number the zones from 1.",
-        )
-    return place_labels(labels, t2_grid, findings)
-
-
-def _with_only(labels: Volume, cancer_labels: Sequence[int], findings: list[Finding]) -> Volume:
-    is_cancer = np.isin(labels.data, cancer_labels)
-    if labels.data.any() and not is_cancer.any():
-        message = (
-            f"its labels are {np.unique(labels.data[labels.data != 0]).tolist()}, and only "
-            f"{list(cancer_labels)} count as cancer, so the exam is taken as benign"
-        )
-        findings.append(Finding("warning", message, "If it is not, add to the lesion labels."))
-    return Volume(is_cancer, labels.grid)
-
-
 def _diffusion_around(
     source: Source, grid: Grid, findings: list[Finding]
 ) -> tuple[Volume, np.ndarray | None]:
@@ -254,5 +212,5 @@ def _warn_if_blank(values: np.ndarray, findings: list[Finding]) -> None:
         findings.append(Finding("warning", message, "Check that the cell names the right file."))
     elif (share := np.mean(values == 0)) > _MOST_ZERO_SHARE:
         message = f"the image is exactly 0 in {share:.0%} of the gland, and these zeros are used"
-        remedy = "If they are padding from an earlier resampling, name the original image."
+        remedy = "If they stand for missing values, store them as NaN."
         findings.append(Finding("warning", message, remedy))

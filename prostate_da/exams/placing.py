@@ -18,6 +18,11 @@ from prostate_da.imaging.volume import Grid, Volume
 
 _SAME_EXAM = "Check that both files are of the same exam and kept their position when converted."
 _NEGLIGIBLE_WEIGHT = 0.01
+_LEAST_REGION_VOXELS = 4
+_LEAST_KEPT_SHARE = 2 / 3
+_PADDING_BLOCK = (1, 5, 5)
+# Scanners blank the fat around the gland in an ADC map. That takes under 1% of PROSTATEx's glands.
+_MOST_RIM_SHARE = 0.02
 
 
 class Placed(NamedTuple):
@@ -28,21 +33,43 @@ class Placed(NamedTuple):
 
 
 def place_image(
-    volume: Volume, grid: Grid, mask: np.ndarray, findings: list[Finding], *, nearest: bool = False
+    volume: Volume,
+    grid: Grid,
+    mask: np.ndarray,
+    findings: list[Finding],
+    *,
+    nearest: bool = False,
+    may_be_padded: bool = False,
 ) -> Placed:
-    """A 3D or 4D image on `grid`. It must have values for at least half of `mask`."""
+    """A 3D or 4D image on `grid`. It must have values for at least half of `mask`.
+
+    With `may_be_padded`, blank slices are not values. Nor are blocks of zeros that reach from the
+    image's edge past the rim of the mask.
+    """
     covered = field_of_view(volume.grid, grid)
     if not covered[mask].any():
         apart_mm = distances_outside_mm(volume.grid, grid.positions_mm(np.argwhere(mask))).min()
         raise InputError(f"the image misses the gland by {apart_mm:.1f} mm", _SAME_EXAM)
     causes = [] if covered[mask].all() else ["lie outside its field of view"]
     volume = in_standard_order(volume)
-    volume = cropped(volume, box_around(volume.grid, corners_mm(grid)))
+    box = box_around(volume.grid, corners_mm(grid))
+    whole, volume = volume, cropped(volume, box)
+    gaps = {}
     if volume.data.dtype.kind == "f" and not np.isfinite(volume.data).all():
-        volume, holes = _without_holes(volume)
-        in_hole = resample(holes, grid, nearest=nearest, fill=None) > _NEGLIGIBLE_WEIGHT
-        causes += ["are NaN or infinite"] if in_hole[mask].any() else []
-        covered &= ~in_hole
+        gaps["are NaN or infinite"] = ~_in_every_frame(np.isfinite(volume.data))
+    if may_be_padded and _share_of_mask(_in_every_frame(volume.data == 0), volume.grid, grid, mask):
+        padding = _zero_padding(whole.data)[box]
+        if _share_of_mask(padding, volume.grid, grid, mask) <= _MOST_RIM_SHARE:
+            padding &= padding.all(axis=(1, 2), keepdims=True)
+        if _share_of_mask(padding, volume.grid, grid, mask):
+            gaps["lie in its padding of zeros"] = padding
+    for cause, gap in gaps.items():
+        weights = resample(Volume(gap, volume.grid), grid, nearest=nearest, fill=None)
+        in_gap = weights > _NEGLIGIBLE_WEIGHT
+        causes += [cause] if in_gap[mask].any() else []
+        covered &= ~in_gap
+    if gaps:
+        volume = _filled_in(volume, np.logical_or.reduce(list(gaps.values())))
     if causes:
         lost, total = np.count_nonzero(mask & ~covered), np.count_nonzero(mask)
         told = f"{lost:,} of {total:,} gland voxels ({lost / total:.1%}) {' or '.join(causes)}"
@@ -73,7 +100,39 @@ def place_labels(labels: Volume, t2_grid: Grid, findings: list[Finding]) -> np.n
             f"its {np.count_nonzero(labelled)} labelled voxels all fall between the T2's voxels",
             "Draw the mask on the T2.",
         )
+    if np.any(_spacing_mm(labels.grid) < 0.95 * _spacing_mm(t2_grid)):
+        _report_thinned(labels, t2_grid, findings)
     return placed
+
+
+def connected_regions(labels: np.ndarray) -> np.ndarray:
+    """A number from 1 for each region of one label whose voxels touch, at least by a corner."""
+    from scipy.ndimage import label
+
+    regions = np.zeros(labels.shape, np.int32)
+    for value in np.unique(labels[labels != 0]):
+        numbers = label(labels == value, np.ones((3, 3, 3)))[0]
+        regions += np.where(numbers > 0, numbers + regions.max(), 0)
+    return regions
+
+
+def _spacing_mm(grid: Grid) -> np.ndarray:
+    return in_standard_order(Volume(np.broadcast_to(0, grid.shape), grid)).grid.spacing_mm
+
+
+def _report_thinned(labels: Volume, t2_grid: Grid, findings: list[Finding]) -> None:
+    """A region of a finer mask, such as a second lesion, can fall between the T2's slices."""
+    regions = connected_regions(labels.data) * field_of_view(t2_grid, labels.grid)
+    drawn = np.bincount(regions.ravel())[1:] * labels.grid.voxel_volume_mm3
+    placed = resample(Volume(regions, labels.grid), t2_grid, nearest=True)
+    kept = np.bincount(placed[placed > 0], minlength=len(drawn) + 1)[1:] * t2_grid.voxel_volume_mm3
+    is_large = drawn >= _LEAST_REGION_VOXELS * t2_grid.voxel_volume_mm3
+    if (thinned := is_large & (kept < _LEAST_KEPT_SHARE * drawn)).any():
+        message = (
+            f"{thinned.sum()} of its {is_large.sum()} regions fall largely between the T2's "
+            f"voxels: {kept[thinned].sum():.0f} of their {drawn[thinned].sum():.0f} mm³ are left"
+        )
+        findings.append(Finding("warning", message, "Draw the mask on the T2."))
 
 
 def _report_share(lost_share: float, told: str, findings: list[Finding]) -> None:
@@ -82,13 +141,31 @@ def _report_share(lost_share: float, told: str, findings: list[Finding]) -> None
     findings.append(Finding("warning", f"{told}; they are left out"))
 
 
-def _without_holes(volume: Volume) -> tuple[Volume, Volume]:
-    """The volume with each non-finite voxel copied from the nearest sound one, and those voxels."""
+def _in_every_frame(flags: np.ndarray) -> np.ndarray:
+    return np.asarray(flags.all(axis=3)) if flags.ndim > 3 else flags
+
+
+def _share_of_mask(voxels: np.ndarray, own_grid: Grid, grid: Grid, mask: np.ndarray) -> float:
+    if not voxels.any():
+        return 0.0
+    return float(resample(Volume(voxels, own_grid), grid, nearest=True)[mask].mean())
+
+
+def _zero_padding(data: np.ndarray) -> np.ndarray:
+    """What an earlier resampling filled with 0. Noise that was clipped at 0 forms no such block."""
+    from scipy.ndimage import binary_opening, label
+
+    blocks = label(binary_opening(_in_every_frame(data == 0), np.ones(_PADDING_BLOCK)))[0]
+    at_edge = np.union1d(blocks[:, [0, -1]], blocks[:, :, [0, -1]])
+    return np.isin(blocks, at_edge[at_edge > 0])
+
+
+def _filled_in(volume: Volume, gaps: np.ndarray) -> Volume:
+    """The volume with each voxel of `gaps` copied from the nearest sound one."""
     from scipy.ndimage import distance_transform_edt
 
-    holes = ~np.isfinite(volume.data).reshape(*volume.grid.shape, -1).all(axis=3)
     # Rounded, so that a header's last digits do not decide between equally near voxels.
     spacing_mm = volume.grid.spacing_mm.round(3)
-    nearest = distance_transform_edt(holes, spacing_mm, return_distances=False, return_indices=True)
-    data = np.zeros_like(volume.data) if holes.all() else volume.data[tuple(nearest)]
-    return Volume(data, volume.grid), Volume(holes, volume.grid)
+    nearest = distance_transform_edt(gaps, spacing_mm, return_distances=False, return_indices=True)
+    data = np.zeros_like(volume.data) if gaps.all() else volume.data[tuple(nearest)]
+    return Volume(data, volume.grid)

@@ -1,34 +1,47 @@
 """Picking named segments with what follows `#`."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prostate_da.errors import InputError
+from prostate_da.errors import Finding, InputError
+
+LESION_NAME = r"(prostate |index |cs ?)?(lesion|tumou?r|cancer|pca\b|gtv|dil\b).*"
 
 
 class Segment(NamedTuple):
     number: int
     name: str
 
+    @property
+    def is_lesion(self) -> bool:
+        words = " ".join(re.findall("[a-z]+", self.name.lower()))
+        return bool(re.fullmatch(LESION_NAME, words))
 
-def choose_segments(segments: Sequence[Segment], selector: str) -> dict[int, int]:
-    """The label that each chosen segment's number gets: 1 for the first named, and so on."""
+
+def choose_segments(segments: Sequence[Segment], selector: str) -> dict[Segment, int]:
+    """The label that each chosen segment gets: 1 for the first named, and so on."""
     listed = ", ".join(f"{segment.name!r} ({segment.number})" for segment in segments) or "none"
     remedy = "Pick by name or number, as in file#Prostate or file#2; join several with +."
     if not selector:
         if len(segments) != 1:
             raise InputError(f"it holds {len(segments)} segments: {listed}; expected one", remedy)
-        return {segments[0].number: 1}
+        return {segments[0]: 1}
     names = [selector] if _matching(segments, selector) else selector.split("+")
-    labels: dict[int, int] = {}
+    labels: dict[Segment, int] = {}
     for label, name in enumerate(names, start=1):
-        if not (numbers := _matching(segments, name)):
+        if not (matching := _matching(segments, name)):
             raise InputError(f"it has no segment {name!r}; its segments are {listed}", remedy)
-        labels |= dict.fromkeys(numbers, label)
+        labels |= dict.fromkeys(matching, label)
     return labels
 
 
-def _matching(segments: Sequence[Segment], name: str) -> list[int]:
+def empty_segment(segment: Segment) -> Finding:
+    message = f"nothing is drawn in the segment {segment.name!r}"
+    return Finding("warning", message, "If the exam is benign, write none in its lesions cell.")
+
+
+def _matching(segments: Sequence[Segment], name: str) -> list[Segment]:
     name = name.strip().casefold()
-    named = [segment.number for segment in segments if segment.name.strip().casefold() == name]
-    return named or [segment.number for segment in segments if str(segment.number) == name]
+    named = [segment for segment in segments if segment.name.strip().casefold() == name]
+    return named or [segment for segment in segments if str(segment.number) == name]

@@ -13,8 +13,7 @@ import numpy as np
 from prostate_da.errors import Finding, listed
 from prostate_da.imaging.diffusion import shells
 from prostate_da.imaging.source import Source
-from prostate_da.manifest.reading import FILE_COLUMNS, SEQUENCES, is_sequence
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import SEQUENCES, ExamRecord, is_sequence, sources_of
 
 GLAND_MASK_REMEDY = (
     "Segment the prostate on the T2, for example with `TotalSegmentator -i t2.nii.gz -o masks "
@@ -22,12 +21,6 @@ GLAND_MASK_REMEDY = (
     "docs/own-data.md has the recipe."
 )
 _MAX_SUGGESTIONS = 10  # Each one searches a folder, which may hold the whole cohort.
-
-
-def sources_of(record: ExamRecord) -> dict[str, Source]:
-    """Every file or folder of an exam, by its manifest column."""
-    others = {column: getattr(record, column) for column in FILE_COLUMNS}
-    return record.sequences | {column: source for column, source in others.items() if source}
 
 
 def quick_findings(records: Sequence[ExamRecord]) -> list[Finding]:

@@ -10,13 +10,10 @@ from pathlib import Path
 
 from prostate_da.errors import Finding, InputError, located, raise_errors
 from prostate_da.imaging.source import Source
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import BENIGN, FILE_COLUMNS, SEQUENCES, ExamRecord, is_sequence
 from prostate_da.manifest.spreadsheet import Row, column_name, names_all, read_rows
 
-SEQUENCES = ("t2", "adc", "dwi", "dce")
-FILE_COLUMNS = ("mask", "zones", "lesions", "features")
 COLUMNS = ("case", "patient", "scanner", *SEQUENCES, *FILE_COLUMNS, "simulated")
-BENIGN = "none"
 MAX_CASE_BYTES = 64 * 2  # Twice DICOM's longest PatientID, and well within a file name.
 
 _REQUIRED = ("case", "scanner")
@@ -64,10 +61,6 @@ class Manifest:
         if not _FIELD_STRENGTH.fullmatch(wanted):
             return []
         return [exam for exam in self.exams if wanted in scanner_key(exam.scanner).split()]
-
-
-def is_sequence(column: str) -> bool:
-    return column in SEQUENCES or column.startswith("image_")
 
 
 def name_key(name: str) -> str:

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 
 from prostate_da.imaging.source import Source
 
+SEQUENCES = ("t2", "adc", "dwi", "dce")
+FILE_COLUMNS = ("mask", "zones", "lesions", "features")
+BENIGN = "none"
+
 
 @dataclass(frozen=True)
 class ExamRecord:
@@ -32,3 +36,13 @@ class ExamRecord:
 
     def columns_read_for(self, sequences: Sequence[str]) -> set[str]:
         return {"t2", *map(self.column_for, sequences)}
+
+
+def sources_of(record: ExamRecord) -> dict[str, Source]:
+    """Every file or folder of an exam, by its manifest column."""
+    others = {column: getattr(record, column) for column in FILE_COLUMNS}
+    return record.sequences | {column: source for column, source in others.items() if source}
+
+
+def is_sequence(column: str) -> bool:
+    return column in SEQUENCES or column.startswith("image_")

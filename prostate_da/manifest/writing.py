@@ -6,9 +6,7 @@ from pathlib import Path
 
 from prostate_da.files import write_csv
 from prostate_da.imaging.source import Source
-from prostate_da.manifest.checks import sources_of
-from prostate_da.manifest.reading import BENIGN, FILE_COLUMNS, SEQUENCES
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import BENIGN, FILE_COLUMNS, SEQUENCES, ExamRecord, sources_of
 
 
 def write_manifest(path: Path, records: Sequence[ExamRecord], base: Path | None = None) -> None:

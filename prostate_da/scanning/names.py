@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prostate_da.errors import listed
+from prostate_da.imaging.segments import LESION_NAME
 from prostate_da.scanning.found import FoundExam
 
 _IMAGE_SUFFIX = re.compile(r"\.(nii|nii\.gz|mha|mhd|nhdr|(seg\.)?nrrd)$", re.IGNORECASE)
@@ -27,7 +28,7 @@ _NAME = re.compile(
 )
 _BARE_MASK = re.compile(r"(?:(?P<owner>.+)[ _.-])?mask", re.IGNORECASE)
 _SEGMENT_WORDS = {
-    "lesions": r"(prostate |index |cs ?)?(lesion|tumou?r|cancer|pca\b|gtv|dil\b).*",
+    "lesions": LESION_NAME,
     "peripheral": r"pz|peripheral( zone.*)?|prostate outer",
     "transition": r"tz|cg|transition(al)?( zone.*)?|central gland.*|prostate inner",
     "mask": _WORDS_OF_COLUMN["mask"],

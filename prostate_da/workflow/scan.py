@@ -6,8 +6,7 @@ from tempfile import TemporaryDirectory
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.manifest.checks import GLAND_MASK_REMEDY, partly_labelled
-from prostate_da.manifest.reading import is_sequence
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import ExamRecord, is_sequence
 from prostate_da.manifest.writing import write_manifest
 from prostate_da.progress import progress
 from prostate_da.scanning.found import FoundExam

@@ -211,12 +211,14 @@ def test_adc_has_one_unit_however_it_was_stored(tmp_path, unit):
     assert exam.findings == []
 
 
-@pytest.mark.parametrize(
-    ("factor", "told"), [(0.1, "read as 130 ×"), (0, "0 throughout the gland")]
-)
-def test_an_implausible_or_constant_adc_is_a_warning(tmp_path, factor, told):
-    exam = loaded(tmp_path, adc=Volume(ramp_on(COARSE).data * factor, COARSE))
-    assert told in exam.findings[0].message
+def test_an_implausible_adc_is_a_warning(tmp_path):
+    exam = loaded(tmp_path, adc=Volume(ramp_on(COARSE).data * 0.1, COARSE))
+    assert "read as 130 ×" in exam.findings[0].message
+
+
+def test_a_constant_image_is_a_warning(tmp_path):
+    exam = loaded(tmp_path, dwi=Volume(0 * T2.data + 7, GRID))
+    assert "7 throughout the gland" in exam.findings[0].message
 
 
 def test_several_b_values_give_the_highest_image_and_an_adc(tmp_path):
@@ -276,9 +278,24 @@ def test_any_4d_file_is_placed_with_what_it_covers(tmp_path):
     np.testing.assert_array_equal(back[20:30, 18:26, 2:5], table.data[20:30, 18:26, 2:5])
 
 
-def test_zero_padding_within_the_gland_is_a_warning(tmp_path):
-    exam = loaded(tmp_path, dwi=Volume(T2.data * (np.arange(8) > 2), GRID))
-    assert "exactly 0 in 25% of the gland" in exam.findings[0].message
+@pytest.mark.parametrize(("padded", "left"), [(np.s_[..., :3], 240), (np.s_[:22], 256)])
+def test_padding_of_zeros_leaves_the_mask_like_a_smaller_field_of_view(tmp_path, padded, left):
+    adc = ramp_on(GRID)
+    adc.data[padded] = 0
+    exam = loaded(tmp_path, adc=adc)
+    assert exam.anatomy.mask.sum() == left
+    assert_is_ramp(exam, "adc")
+    assert exam.images["adc"].min() > 0
+    assert "lie in its padding of zeros" in exam.findings[0].message
+
+
+@pytest.mark.parametrize(("name", "zeros"), [("dwi", np.s_[::4]), ("image_wash", np.s_[:22])])
+def test_zeros_that_may_be_values_are_used_with_a_warning(tmp_path, name, zeros):
+    image = ramp_on(GRID)
+    image.data[zeros] = 0
+    exam = loaded(tmp_path, **{name: image})
+    assert exam.anatomy.mask.sum() == 320
+    assert "these zeros are used" in exam.findings[0].message
 
 
 @pytest.mark.parametrize(
@@ -286,7 +303,7 @@ def test_zero_padding_within_the_gland_is_a_warning(tmp_path):
     [
         ("dwi", {"DiffusionBValue": 800.0}, []),
         ("t2", {"DiffusionBValue": 0.0}, []),
-        ("dwi", {"study": "another"}, ["the dwi is of another DICOM study than the t2"]),
+        ("dwi", {"StudyInstanceUID": "1.2.3"}, ["the dwi file names another study than the t2"]),
         ("t2", {"DiffusionBValue": 800.0}, ["the t2 is a diffusion image, by its DICOM header"]),
         (
             "dwi",

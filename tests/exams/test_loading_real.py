@@ -106,5 +106,5 @@ def test_computed_adc_is_close_to_the_scanners(real_data, case, t2, dwi, b_value
 def test_overlapping_seg_segments_have_their_known_sizes(real_data, label, voxels):
     folder = real_data / "prostate" / "QIN-PROSTATE-001"
     grid = read_volume(Source(folder / "ADC"), []).grid
-    segment, _ = read_labels(Source(folder / "seg" / "1-1.dcm", label), grid, [])
+    segment = read_labels(Source(folder / "seg" / "1-1.dcm", label), grid, []).volume
     assert resample(segment, grid, nearest=True).sum() == voxels

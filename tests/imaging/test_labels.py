@@ -1,13 +1,8 @@
 """Masks as label images, DICOM SEG and RTSTRUCT."""
 
-import highdicom as hd
 import nibabel as nib
 import numpy as np
 import pytest
-from pydicom.dataset import FileMetaDataset
-from pydicom.sr.codedict import codes
-from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
-from skimage.measure import find_contours
 
 from prostate_da.errors import InputError
 from prostate_da.imaging.labels import read_labels
@@ -15,8 +10,6 @@ from prostate_da.imaging.resample import resample
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
 from tests.imaging.builders import (
-    decimals,
-    item,
     mr_slices,
     oblique_grid,
     random_volume,
@@ -25,6 +18,7 @@ from tests.imaging.builders import (
     write_itk,
     write_volume,
 )
+from tests.imaging.masks import contours, rtstruct, saved, seg
 
 GRID = oblique_grid()
 GLAND = np.zeros(GRID.shape, bool)
@@ -37,43 +31,15 @@ BOTH = {"Prostate": GLAND, "Lesion": LESION}
 
 
 def labels_of(path, selector="", grid=GRID):
-    return resample(read_labels(Source(path, selector), grid, [])[0], grid, nearest=True)
+    return resample(read_labels(Source(path, selector), grid, []).volume, grid, nearest=True)
 
 
 def write_seg(path, masks, kind="BINARY"):
-    descriptions = [
-        hd.seg.SegmentDescription(number, name, codes.SCT.Tissue, codes.SCT.Prostate, "MANUAL")
-        for number, name in enumerate(masks, start=1)
-    ]
-    pixels = np.stack([mask.T for mask in masks.values()], axis=-1)
-    hd.seg.Segmentation(
-        mr_slices(random_volume(GRID)),
-        pixels.astype(np.float32 if kind == "FRACTIONAL" else np.uint8),
-        kind,
-        descriptions,
-        *(uid("seg"), 2, uid("seg", 1), 1, "maker", "model", "1", "1"),
-    ).save_as(path)
-    return path
+    return saved(path, seg(masks, GRID, kind))
 
 
 def write_rtstruct(path, masks):
-    def contour(corners, z):
-        points_mm = GRID.positions_mm(np.column_stack([corners, np.full(len(corners), z)]))
-        return item(ContourGeometricType="CLOSED_PLANAR", ContourData=decimals(points_mm.ravel()))
-
-    dataset = item(SOPClassUID=RTStructureSetStorage, SOPInstanceUID=uid("rt", 1))
-    dataset.Modality, dataset.SeriesInstanceUID = "RTSTRUCT", uid("rt")
-    dataset.StructureSetROISequence, dataset.ROIContourSequence = [], []
-    for number, (name, mask) in enumerate(masks.items(), start=1):
-        contours = [contour(c, z) for z in range(6) for c in find_contours(mask[..., z], 0.5)]
-        dataset.StructureSetROISequence.append(item(ROINumber=number, ROIName=name))
-        dataset.ROIContourSequence.append(
-            item(ReferencedROINumber=number, ContourSequence=contours)
-        )
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
-    dataset.save_as(path, enforce_file_format=True)
-    return path
+    return saved(path, rtstruct({name: contours(mask, GRID) for name, mask in masks.items()}))
 
 
 @pytest.fixture(params=[write_seg, write_rtstruct])
@@ -100,9 +66,11 @@ def test_a_lone_segment_needs_no_name_and_keeps_its_empty_slices(tmp_path, write
     np.testing.assert_array_equal(labels_of(tmp_path), LESION)
 
 
-def test_an_empty_segment_is_an_empty_mask(tmp_path, write_segments):
+def test_an_empty_segment_is_an_empty_mask_and_a_warning(tmp_path, write_segments):
     path = write_segments(tmp_path / "masks.dcm", {"Prostate": GLAND, "Lesion": LESION & False})
-    assert not labels_of(path, "Lesion").any()
+    findings = []
+    assert not read_labels(Source(path, "Lesion"), GRID, findings).volume.data.any()
+    assert [finding.message for finding in findings] == ["nothing is drawn in the segment 'Lesion'"]
 
 
 def test_segments_drawn_on_thicker_slices_fill_the_slices_between(tmp_path, write_segments):

@@ -13,7 +13,7 @@ from prostate_da.imaging.volume import Volume
 from prostate_da.workflow.check import check
 from tests.imaging.builders import oblique_grid, random_volume, write_volume
 
-GRID = oblique_grid()
+GRID = oblique_grid(spacing_mm=(1.2, 1.4, 3.0))
 COLUMNS = ["t2", "adc", "dwi", "dce", "mask", "zones", "lesions"]
 
 
@@ -25,12 +25,12 @@ def write_exam(home, b_value=800):
     for name, labels in (("mask", gland), ("zones", zones), ("lesions", lesion)):
         write_volume(home / f"{name}.nii", Volume(labels, GRID))
     for name in ("t2", "adc", "dwi"):
-        write_volume(home / f"{name}.nii", random_volume(seed=ord(home.name[0])))
+        write_volume(home / f"{name}.nii", random_volume(GRID, seed=ord(home.name[0])))
     (home / "dwi.bval").write_text(str(b_value))
     times_s = np.arange(0.0, 300, 10)
     curve = 2 - np.exp(-np.maximum(times_s - 30, 0) / 20)
     write_volume(
-        home / "dce.nii", Volume(np.float32(random_volume().data[..., None] * curve), GRID)
+        home / "dce.nii", Volume(np.float32(random_volume(GRID).data[..., None] * curve), GRID)
     )
     write_json(home / "dce.json", {"FrameTimesStart": times_s.tolist()})
 
@@ -94,9 +94,9 @@ def test_differing_b_values_are_a_warning(manifest):
     assert finding.message.endswith("b = 800 on 1.5T (a); b = 1400 on 3T (b)")
 
 
-def test_swapped_masks_are_a_warning(manifest):
+def test_swapped_masks_are_an_error(manifest):
     manifest.write_text(manifest.read_text().replace("mask,zones,lesions", "lesions,zones,mask"))
-    assert "lesions cover 100% of the mask" in [f.message for f in check(manifest).findings]
+    assert faulty_files(manifest) == ["a/mask.nii", "b/mask.nii"]
 
 
 def test_a_shared_patient_and_a_scanner_without_cancer_are_told(manifest):
@@ -127,7 +127,7 @@ def test_the_command_prints_a_table_and_exits_with_2_on_an_error(manifest):
 
 def test_scan_prints_its_choices_and_check_accepts_its_manifest(tmp_path):
     write_exam(tmp_path / "study")
-    write_volume(tmp_path / "study" / "series", random_volume())
+    write_volume(tmp_path / "study" / "series", random_volume(GRID))
     scanned = invoke("scan", tmp_path, "--out", tmp_path / "manifest.csv")
     assert "series 1 'series': axial, TE 100 ms, 6 slices" in scanned.output
     assert "3T Phantom: 1 exam (DICOM)" in scanned.output

@@ -151,9 +151,10 @@ def test_a_source_exam_copied_into_the_target_is_a_warning(cohort, out):
     assert f"the same T2: {SOURCE_CASES[1]}, {LAST}" in warned(cohort.run_for_maps(out))
 
 
-def test_zones_in_the_lesions_column_are_a_warning(cohort, out):
+def test_zones_in_the_lesions_column_are_an_error(cohort, out):
     cohort.set_cells([LAST], lesions=f"{LAST}/zones.nii.gz")
-    assert "lesions cover 100% of the mask" in warned(cohort.run_for_maps(out))
+    with pytest.raises(InputError, match="lesions cover 100% of the mask"):
+        cohort.run_for_maps(out)
 
 
 def test_an_exam_that_the_lesion_labels_make_benign_is_a_warning(cohort, out):

@@ -1,100 +1,188 @@
-"""RTSTRUCT contours filled into voxels."""
+"""The contours of an RTSTRUCT, filled into voxels."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 
-from prostate_da.errors import InputError
+from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.dicom import tags
-from prostate_da.imaging.dicom.stack import SAME_PLACE_MM
-from prostate_da.imaging.geometry import grid_around, indices_at
-from prostate_da.imaging.guards import COPY_AGAIN, check_size
-from prostate_da.imaging.segments import Segment, choose_segments
-from prostate_da.imaging.volume import Grid, Volume
+from prostate_da.imaging.dicom.planes import (
+    SAME_PLANE_MM,
+    Drawing,
+    are_spaced_by,
+    gaps_between_mm,
+    plane_spacing_mm,
+    slice_step_mm,
+)
+from prostate_da.imaging.guards import COPY_AGAIN
+from prostate_da.imaging.segments import Segment
+from prostate_da.imaging.volume import Grid
 
 # Moves voxel centres off any edge or slab boundary that passes exactly through them.
 _NUDGE_MM = np.array([0.0011, 0.0017, 0.0023])
 _FLAT_MM = 0.2
+_XOR = "CLOSEDPLANAR_XOR"
+# The last is not in the standard. Some planning systems give it to the outlines they interpolate.
+_CLOSED = ("CLOSED_PLANAR", _XOR, "INTERPOLATED_PLANAR")
+_MOST_CANCELLED_SHARE = 0.3
+_OUTLINE_IT = "Outline it with closed contours, or export it as a DICOM SEG or a NIfTI mask."
 
 
-def fill_structures(dataset: Dataset, selector: str, reference: Grid) -> Volume:
-    """Labels on the voxels of `reference`, continued as far as the contours reach.
+class Contour(NamedTuple):
+    kind: str
+    points_mm: np.ndarray
 
-    A voxel is inside if its centre is in an odd number of the nearest plane's contours, so an
-    inner contour is a hole. Each plane stands for half the plane spacing on either side.
-    """
-    segments = [
-        Segment(int(item.ROINumber), str(item.get("ROIName") or ""))
-        for item in dataset.StructureSetROISequence
-    ]
-    labels = choose_segments(segments, selector)
+    @property
+    def is_outline(self) -> bool:
+        meets_itself = np.array_equal(self.points_mm[0], self.points_mm[-1])
+        is_closed = self.kind in _CLOSED or (self.kind == "OPEN_PLANAR" and meets_itself)
+        return is_closed and len(self.points_mm) >= 3
+
+
+def read_contours(dataset: Dataset) -> dict[int, list[Contour]]:
+    """The contours of each structure, by its number."""
     stored = dataset.get_item("ROIContourSequence")
     if isinstance(stored, RawDataElement) and len(stored.value or b"") < stored.length:
         raise InputError("the file is truncated: it ends within its contours", COPY_AGAIN)
-    outlines = {
-        int(item.ReferencedROINumber): _outlines(item) for item in dataset.ROIContourSequence
-    }
-    chosen = [outline for number in labels for outline in outlines.get(number, [])]
-    if not chosen:
-        return Volume(np.zeros(reference.shape, np.uint8), reference)
-    axes = _plane_axes(chosen)
-    every = [outline for group in outlines.values() for outline in group]
-    half_mm = _plane_spacing_mm(every, axes[2], reference) / 2
-    points_mm, reach_mm = np.concatenate(chosen), half_mm * axes[2]
-    grid = grid_around(reference, np.concatenate([points_mm - reach_mm, points_mm + reach_mm]))
-    check_size((*grid.shape, 3))
-    centres = (grid.positions_mm(np.indices(grid.shape).reshape(3, -1).T) + _NUDGE_MM) @ axes.T
-    data = np.zeros(len(centres), np.uint8)
-    for number, label in labels.items():
-        inside = np.zeros(len(centres), bool)
-        for outline in outlines.get(number, []):
-            corners = outline @ axes.T
-            near = np.flatnonzero(np.abs(centres[:, 2] - corners[:, 2].mean()) < half_mm)
-            inside[near] ^= _in_polygon(centres[near], corners)
-        data[inside] = label
-    return Volume(data.reshape(grid.shape), grid)
+    contours: dict[int, list[Contour]] = {}
+    for structure in dataset.ROIContourSequence:
+        contours.setdefault(int(structure.ReferencedROINumber), []).extend(
+            Contour(tags.text(item, "ContourGeometricType").upper(), np.reshape(points, (-1, 3)))
+            for item in structure.get("ContourSequence") or []
+            if (points := tags.numbers(item, "ContourData"))
+        )
+    return contours
 
 
-def _outlines(structure: Dataset) -> list[np.ndarray]:
-    closed = [
-        np.reshape(tags.numbers(contour, "ContourData"), (-1, 3))
-        for contour in structure.get("ContourSequence") or []
-        if tags.text(contour, "ContourGeometricType").startswith("CLOSED")
-    ]
-    return [outline for outline in closed if len(outline) >= 3]
+def structure_drawing(
+    segment: Segment, contours: dict[int, list[Contour]], reference: Grid, findings: list[Finding]
+) -> Drawing | None:
+    """None for a structure with no contour. Each has its own planes, as on the T2 or the ADC."""
+    if not contours.get(segment.number):
+        return None
+    outlines = _outlines(segment, contours[segment.number], findings)
+    axes = _plane_axes(segment, outlines)
+    normal = axes[2]
+    heights_mm = _heights_mm(outlines, normal)
+    likely_mm = [*_spacings_mm(contours, heights_mm, normal), slice_step_mm(reference, normal)]
+    spacing_mm = plane_spacing_mm(heights_mm, likely_mm)
+    points_mm = np.concatenate([outline.points_mm for outline in outlines])
+    reach_mm = normal * spacing_mm / 2
+    corners_mm = np.concatenate([points_mm - reach_mm, points_mm + reach_mm])
+    fill = partial(_fill, segment, outlines, axes, spacing_mm, findings)
+    return Drawing(corners_mm, normal, spacing_mm, fill)
 
 
-def _plane_axes(outlines: list[np.ndarray]) -> np.ndarray:
-    """Two unit vectors within the contours' planes and their normal, one a row."""
-    centred = np.concatenate([outline - outline.mean(axis=0) for outline in outlines])
+def _outlines(segment: Segment, contours: list[Contour], findings: list[Finding]) -> list[Contour]:
+    outlines = [contour for contour in contours if contour.is_outline]
+    others = [contour for contour in contours if not contour.is_outline]
+    if lines := [contour for contour in others if len(contour.points_mm) >= 3]:
+        raise InputError(
+            f"the structure {segment.name!r} has contours of the type {lines[0].kind!r}; "
+            "expected closed outlines",
+            _OUTLINE_IT,
+        )
+    if not outlines:
+        message = f"the structure {segment.name!r} has only points; expected closed outlines"
+        raise InputError(message, _OUTLINE_IT)
+    if others:
+        message = (
+            f"{len(others)} of the {len(contours)} contours of {segment.name!r} are only points, "
+            "which enclose nothing"
+        )
+        findings.append(Finding("warning", message, "If one marks a lesion, outline it."))
+    return outlines
+
+
+def _plane_axes(segment: Segment, outlines: list[Contour]) -> np.ndarray:
+    """Two unit vectors within the outlines' planes and their normal, one a row."""
+    centred = np.concatenate([points - points.mean(axis=0) for _, points in outlines])
     axes = np.linalg.svd(centred, full_matrices=False)[2]
     if np.abs(centred @ axes[2]).max() > _FLAT_MM:
         raise InputError(
-            "its contours do not lie in parallel planes",
+            f"the contours of {segment.name!r} do not lie in parallel planes",
             "Export the structure as a DICOM SEG or a NIfTI mask.",
         )
     return axes
 
 
-def _plane_spacing_mm(outlines: list[np.ndarray], up: np.ndarray, reference: Grid) -> float:
-    centres_mm = np.array([one.mean(axis=0) for one in outlines if np.ptp(one @ up) < 2 * _FLAT_MM])
-    gaps_mm = np.diff(np.sort(centres_mm @ up))
-    gaps_mm = gaps_mm[gaps_mm > 2 * SAME_PLACE_MM]
-    steps_mm = np.abs(up @ reference.affine[:3, :3])
-    slices = indices_at(reference, centres_mm)[:, np.argmax(steps_mm)]
-    if len(gaps_mm) == 0:
-        return float(steps_mm.max())
-    # One gap between the reference's own slices is a skip; a gap that repeats is a spacing.
-    is_on_slices = np.abs(slices - np.rint(slices)).max() < 0.05
-    repeats = np.count_nonzero(gaps_mm < 1.05 * gaps_mm.min()) > 1
-    return float(steps_mm.max() if is_on_slices and not repeats else gaps_mm.min())
+def _heights_mm(outlines: list[Contour], normal: np.ndarray) -> np.ndarray:
+    return np.array([points.mean(axis=0) @ normal for _, points in outlines])
 
 
-def _in_polygon(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """Whether a ray from each point crosses an odd number of edges; the first two columns count."""
+def _spacings_mm(
+    contours: dict[int, list[Contour]], heights_mm: np.ndarray, normal: np.ndarray
+) -> list[float]:
+    """The plane spacings of the other structures that were drawn on the same slices."""
+    spacings_mm = []
+    for structure in contours.values():
+        flat = [one for one in structure if np.ptp(one.points_mm @ normal) < 2 * _FLAT_MM]
+        theirs_mm = _heights_mm([one for one in flat if one.is_outline], normal)
+        gaps_mm = gaps_between_mm(theirs_mm)
+        if len(gaps_mm) > 1 and are_spaced_by(np.append(theirs_mm, heights_mm), gaps_mm.min()):
+            spacings_mm.append(float(gaps_mm.min()))
+    return sorted(spacings_mm)
+
+
+def _fill(
+    segment: Segment,
+    outlines: list[Contour],
+    axes: np.ndarray,
+    spacing_mm: float,
+    findings: list[Finding],
+    grid: Grid,
+) -> np.ndarray:
+    """The voxels whose centre is inside the outlines of the nearest plane."""
+    centres = (grid.positions_mm(np.indices(grid.shape).reshape(3, -1).T) + _NUDGE_MM) @ axes.T
+    inside, enclosed = np.zeros(len(centres), bool), 0
+    for low_mm, high_mm, in_plane in _slabs(outlines, axes[2], spacing_mm):
+        near = np.flatnonzero((low_mm <= centres[:, 2]) & (centres[:, 2] < high_mm))
+        turns = np.array([_turns(centres[near], points @ axes.T) for _, points in in_plane])
+        is_xor = all(outline.kind == _XOR for outline in in_plane)
+        fills = turns % 2 == 1
+        inside[near] = np.logical_xor.reduce(fills) if is_xor else _union_with_holes(fills)
+        enclosed += int(turns.any(axis=0).sum())
+    if inside.any() and (share := 1 - inside.sum() / enclosed) > _MOST_CANCELLED_SHARE:
+        message = f"outlines within others are holes, and take {share:.0%} of {segment.name!r}"
+        findings.append(Finding("warning", message, "If it is not hollow, delete the inner ones."))
+    return inside.reshape(grid.shape)
+
+
+def _slabs(
+    outlines: list[Contour], normal: np.ndarray, spacing_mm: float
+) -> list[tuple[float, float, list[Contour]]]:
+    """The heights between which each plane counts, and its outlines. Neighbours meet midway."""
+    heights_mm = _heights_mm(outlines, normal)
+    order = np.argsort(heights_mm)
+    planes = np.split(order, np.flatnonzero(np.diff(heights_mm[order]) > SAME_PLANE_MM) + 1)
+    middles_mm = np.array([heights_mm[plane].mean() for plane in planes])
+    gaps_mm = np.diff(middles_mm, prepend=-np.inf, append=np.inf)
+    reach_mm = np.where(gaps_mm < 1.75 * spacing_mm, gaps_mm, spacing_mm) / 2
+    return [
+        (middle_mm - reach_mm[at], middle_mm + reach_mm[at + 1], [outlines[one] for one in plane])
+        for at, (middle_mm, plane) in enumerate(zip(middles_mm, planes, strict=True))
+    ]
+
+
+def _union_with_holes(fills: np.ndarray) -> np.ndarray:
+    """Outlines that cross or repeat are joined. One wholly within another is a hole in it."""
+    distinct = sorted({fill.tobytes(): fill for fill in fills}.values(), key=np.sum, reverse=True)
+    inside = np.zeros(fills.shape[1], bool)
+    for at, fill in enumerate(distinct):
+        is_hole = inside[fill].all() and any(larger[fill].all() for larger in distinct[:at])
+        inside[fill] = not is_hole
+    return inside
+
+
+def _turns(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The polygon's winding number at each point. The first two columns count."""
     x, y = points[:, 0].copy(), points[:, 1].copy()
-    inside = np.zeros(len(points), bool)
+    turns = np.zeros(len(points), int)
     for (x0, y0, _), (x1, y1, _) in zip(corners, np.roll(corners, 1, axis=0), strict=True):
         spanned = np.flatnonzero((y < y0) != (y < y1))
-        inside[spanned] ^= x[spanned] < x0 + (y[spanned] - y0) * (x1 - x0) / (y1 - y0)
-    return inside
+        crosses = x[spanned] < x0 + (y[spanned] - y0) * (x1 - x0) / (y1 - y0)
+        turns[spanned[crosses]] += 1 if y1 > y0 else -1
+    return turns

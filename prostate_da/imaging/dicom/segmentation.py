@@ -1,91 +1,86 @@
-"""Masks stored as DICOM SEG or RTSTRUCT."""
+"""The frames of a DICOM SEG, stacked into voxels."""
 
-import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
+from pydicom.uid import RLELossless
 
-from prostate_da.errors import Finding, InputError
-from prostate_da.imaging.dicom.contours import fill_structures
-from prostate_da.imaging.dicom.frames import Frame, frames_of, group_finder, read_dataset
+from prostate_da.errors import InputError
+from prostate_da.imaging.dicom.frames import Frame, frames_of, group_finder
 from prostate_da.imaging.dicom.pixels import decoded_frames
-from prostate_da.imaging.dicom.series import select_series
-from prostate_da.imaging.dicom.stack import (
-    SAME_PLACE_MM,
-    check_on_grid,
-    frame_grid,
-    normal,
-    same_plane,
+from prostate_da.imaging.dicom.planes import (
+    SAME_PLANE_MM,
+    Drawing,
+    are_spaced_by,
+    plane_spacing_mm,
+    slice_step_mm,
 )
-from prostate_da.imaging.guards import check_size, reading
-from prostate_da.imaging.segments import Segment, choose_segments
-from prostate_da.imaging.source import Source
+from prostate_da.imaging.dicom.stack import check_on_grid, frame_grid, normal, same_plane
+from prostate_da.imaging.geometry import corners_mm, cropped, nonzero_box
+from prostate_da.imaging.guards import check_size
+from prostate_da.imaging.resample import resample
+from prostate_da.imaging.segments import Segment
 from prostate_da.imaging.volume import Grid, Volume
 
-_UID_THEN_LABEL = re.compile(r"(\d+(?:\.\d+){2,})(?:#(.*))?")
+# pydicom 3.0 decodes neither of these at one bit a pixel.
+_UNREAD_COMPRESSIONS = {
+    RLELossless: "RLE",
+    "1.2.840.10008.1.2.8.1": "Deflated Image Frame Compression",
+}
 
 
-def read_segmentation(source: Source, reference: Grid, findings: list[Finding]) -> Volume | None:
-    """The chosen segments of a SEG or RTSTRUCT; None if the source is a plain image series."""
-    match = _UID_THEN_LABEL.fullmatch(source.selector)
-    uid, selector = (match[1], match[2] or "") if match else ("", source.selector)
-    series = select_series(Source(source.path, uid), findings)
-    paths = [path for one in series if one.modality in ("SEG", "RTSTRUCT") for path in one.files]
-    if not paths:
-        return None
-    if len(paths) > 1:
-        names = ", ".join(path.name for path in paths[:8])
+def seg_drawings(
+    dataset: Dataset, path: Path, segments: Sequence[Segment], reference: Grid
+) -> list[Drawing | None]:
+    """One for each of `segments`; None for one with no voxel."""
+    compression = _UNREAD_COMPRESSIONS.get(dataset.file_meta.TransferSyntaxUID)
+    if compression and dataset.BitsAllocated == 1:
         raise InputError(
-            f"it holds {len(paths)} segmentation files ({names}); expected one",
-            "Name the file itself, as in seg.dcm#Prostate.",
+            f"its one-bit frames are compressed with {compression}, which is not read",
+            "Export the SEG uncompressed, or as a NIfTI mask.",
         )
-    dataset = read_dataset(paths[0], pixels=True)
-    with reading(paths[0], f"DICOM {dataset.Modality}"):
-        if dataset.Modality == "RTSTRUCT":
-            return fill_structures(dataset, selector, reference)
-        return _fill_segments(dataset, paths[0], selector, reference)
-
-
-def _fill_segments(dataset: Dataset, path: Path, selector: str, reference: Grid) -> Volume:
-    segments = [
-        Segment(int(item.SegmentNumber), str(item.get("SegmentLabel") or ""))
-        for item in dataset.SegmentSequence
-        if item.SegmentNumber != 0
-    ]
-    labels = choose_segments(segments, selector)
-    frames = frames_of(dataset, path)
-    grid, slice_indices = _grid_of(frames, reference)
-    stored = decoded_frames(dataset)
-    data = np.zeros(grid.shape[::-1], np.uint8)
+    frames, stored = frames_of(dataset, path), decoded_frames(dataset)
     if dataset.SegmentationType == "LABELMAP":
-        for number, label in labels.items():
-            for pixels, z in zip(stored, slice_indices, strict=True):
-                data[z][pixels == number] = label
-        return Volume(data.T, grid)
+        return [_drawing(frames, stored == segment.number, reference) for segment in segments]
     numbers = [
         group_finder(dataset, own)("SegmentIdentificationSequence").ReferencedSegmentNumber
         for own in dataset.PerFrameFunctionalGroupsSequence
     ]
-    for number, label in labels.items():
-        for index in np.flatnonzero(np.equal(numbers, number)):
-            data[slice_indices[index]][_binary(stored[index], dataset)] = label
-    return Volume(data.T, grid)
+    owned = [np.flatnonzero(np.equal(numbers, segment.number)) for segment in segments]
+    return [
+        _drawing([frames[index] for index in own], _binary(stored[own], dataset), reference)
+        for own in owned
+    ]
 
 
 def _binary(pixels: np.ndarray, dataset: Dataset) -> np.ndarray:
     full = dataset.get("MaximumFractionalValue") or 1
-    partial = np.unique(pixels[(pixels > 1) & (pixels != full)])
-    if len(partial):
+    fractions = np.unique(pixels[(pixels > 1) & (pixels != full)]) / full
+    if len(fractions):
         raise InputError(
-            f"the segment holds fractions such as {np.round(partial[:6] / full, 2).tolist()}; "
+            f"the segment holds fractions such as {fractions[:6].round(2).tolist()}; "
             "expected only 0 and 1",
             "Threshold it, and save a binary SEG.",
         )
     return pixels > 0
 
 
-def _grid_of(frames: tuple[Frame, ...], reference: Grid) -> tuple[Grid, list[int]]:
+def _drawing(frames: Sequence[Frame], pixels: np.ndarray, reference: Grid) -> Drawing | None:
+    if not pixels.any():
+        return None
+    grid, slice_indices = _grid_of(frames, reference)
+    data = np.zeros(grid.shape[::-1], bool)
+    for z, frame_pixels in zip(slice_indices, pixels, strict=True):
+        data[z] |= frame_pixels
+    volume = cropped(Volume(data.T, grid), nonzero_box(data.T))
+    fill = partial(resample, volume, nearest=True)
+    return Drawing(corners_mm(volume.grid, 0.5), normal(frames[0]), grid.spacing_mm[2], fill)
+
+
+def _grid_of(frames: Sequence[Frame], reference: Grid) -> tuple[Grid, list[int]]:
     """A regular grid that holds the frames, of which the empty ones may have been omitted."""
     if not all(frame.is_placed and same_plane(frame, frames[0]) for frame in frames):
         raise InputError(
@@ -94,26 +89,24 @@ def _grid_of(frames: tuple[Frame, ...], reference: Grid) -> tuple[Grid, list[int
         )
     up = normal(frames[0])
     heights_mm = np.array([frame.position_mm for frame in frames]) @ up
-    lowest, highest = frames[np.argmin(heights_mm)], frames[np.argmax(heights_mm)]
-    heights_mm -= heights_mm.min()
-    indices = np.rint(heights_mm / _slice_step_mm(lowest, heights_mm, reference)).astype(int)
-    if indices.max():
-        step_mm = np.subtract(highest.position_mm, lowest.position_mm) / indices.max()
-    else:
-        step_mm = up * _slice_step_mm(lowest, heights_mm, reference)
+    lowest, highest = frames[int(heights_mm.argmin())], frames[int(heights_mm.argmax())]
+    spacing_mm = _frame_spacing_mm(lowest, heights_mm, slice_step_mm(reference, up))
+    indices = np.rint((heights_mm - heights_mm.min()) / spacing_mm).astype(int)
+    span_mm = np.subtract(highest.position_mm, lowest.position_mm)
+    step_mm = span_mm / indices.max() if indices.max() else up * spacing_mm
     grid = frame_grid(lowest, step_mm, indices.max() + 1)
     check_size(grid.shape)
     check_on_grid(grid, list(zip(frames, indices.tolist(), strict=True)))
     return grid, indices.tolist()
 
 
-def _slice_step_mm(frame: Frame, heights_mm: np.ndarray, reference: Grid) -> float:
-    """The first likely spacing of which every frame's height is a whole multiple."""
-    gaps_mm = np.diff(np.sort(heights_mm))
-    reference_mm = float(np.abs(normal(frame) @ reference.affine[:3, :3]).max())
-    for stated_mm in (frame.slice_spacing_mm, frame.thickness_mm, reference_mm):
-        if stated_mm and abs(stated_mm) > SAME_PLACE_MM:
-            steps = heights_mm / abs(stated_mm)
-            if np.abs(steps - np.rint(steps)).max() < 0.05:
-                return abs(stated_mm)
-    return float(gaps_mm[gaps_mm > SAME_PLACE_MM].min())
+def _frame_spacing_mm(frame: Frame, heights_mm: np.ndarray, reference_mm: float) -> float:
+    """Where the header gives less than the reference's spacing, the frames' positions decide."""
+    stated_mm = abs(frame.slice_spacing_mm or frame.thickness_mm or 0)
+    is_thick = stated_mm > 0.95 * reference_mm
+    likely_mm = [stated_mm, reference_mm] if is_thick else [reference_mm]
+    options_mm = [plane_spacing_mm(heights_mm, likely_mm), stated_mm, reference_mm]
+    if is_thick and frame.slice_spacing_mm:
+        options_mm.insert(0, stated_mm)
+    fitting = (mm for mm in options_mm if mm > SAME_PLANE_MM and are_spaced_by(heights_mm, mm))
+    return next(fitting, reference_mm)
