@@ -91,8 +91,12 @@ def load_settings(config: Config) -> Settings:
 
 
 def cache_folder(chosen: str | Path | None) -> Path:
-    folder = chosen or os.environ.get(CACHE_VARIABLE) or user_cache_path("prostate-da")
-    return Path(folder).expanduser().absolute()
+    try:
+        folder = chosen or os.environ.get(CACHE_VARIABLE) or user_cache_path("prostate-da")
+        return Path(folder).expanduser().absolute()
+    except RuntimeError as error:  # As for a container's user who has no account.
+        remedy = f"Name a folder with --cache or {CACHE_VARIABLE}."
+        raise InputError("there is no home folder to keep the cache in", remedy) from error
 
 
 class _Loader(yaml.SafeLoader):

@@ -50,12 +50,17 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MAX_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def raise_errors(findings: list[Finding]) -> None:
-    """Raise one InputError that lists every error among `findings`, if there is any."""
+def raise_errors(findings: list[Finding], outcome: str = "") -> None:
+    """Raise one InputError that lists every error among `findings`, if there is any.
+
+    `outcome` is a sentence on what was written all the same. It becomes the error's note.
+    """
     errors = [finding for finding in findings if finding.severity == "error"]
     if errors:
         error = InputError(errors[0].message)
         error.findings = errors
+        if outcome:
+            error.add_note(outcome)
         raise error
 
 
@@ -66,4 +71,8 @@ def located(*, case: str = "", file: object = "") -> Iterator[None]:
         yield
     except InputError as error:
         error.findings = [finding.located(case=case, file=file) for finding in error.findings]
+        raise
+    except MemoryError as error:
+        if case:
+            error.add_note(f"in case {case}")
         raise

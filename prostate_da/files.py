@@ -1,6 +1,7 @@
 """Writing files safely: never half-written, and users' text stays text."""
 
 import csv
+import hashlib
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from prostate_da.errors import InputError
@@ -41,6 +43,22 @@ def require_folder(path: Path, option: str = "--out") -> None:
         if each.is_file():
             remedy = f"Choose another {option}."
             raise InputError("this is a file; expected a folder", remedy, file=each)
+
+
+def require_writable(folder: Path, option: str) -> None:
+    """Make the folder, for its owner alone, and refuse it now if nothing can be written there."""
+    require_folder(folder, option)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        message = f"nothing can be written here ({error.strerror}); expected a writable folder"
+        raise InputError(message, f"Name one with {option}.", file=folder) from error
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def remove(path: Path) -> None:

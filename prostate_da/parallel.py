@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from prostate_da import __version__
-from prostate_da.errors import InputError, raise_errors
+from prostate_da.errors import Finding, InputError, raise_errors
 from prostate_da.progress import progress
 
 Item = TypeVar("Item")
@@ -34,17 +34,33 @@ def map_exams(
         return _on_threads(function, items, advance)
 
 
+def map_keeping_faults(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str | None,
+    scheduler: str | None = None,
+) -> tuple[list[tuple[Item, Result]], list[Finding]]:
+    """As `map_exams`, but a faulty exam stops no other: each sound item with its result, and the
+    errors of the rest."""
+    results = map_exams(partial(_result_or_fault, function), items, description, scheduler)
+    sound = [
+        pair for pair in zip(items, results, strict=True) if not isinstance(pair[1], InputError)
+    ]
+    return sound, [
+        error for each in results if isinstance(each, InputError) for error in each.findings
+    ]
+
+
 def map_naming_all_faults(
     function: Callable[[Item], Result],
     items: Sequence[Item],
     description: str,
     scheduler: str | None = None,
 ) -> list[Result]:
-    """As `map_exams`, but a faulty exam stops no other. One InputError then names them all."""
-    results = map_exams(partial(_result_or_fault, function), items, description, scheduler)
-    faults = [each for each in results if isinstance(each, InputError)]
-    raise_errors([finding for fault in faults for finding in fault.findings])
-    return results
+    """As `map_exams`, but one InputError names every faulty exam."""
+    sound, errors = map_keeping_faults(function, items, description, scheduler)
+    raise_errors(errors)
+    return [result for _, result in sound]
 
 
 def _result_or_fault(function: Callable, item: Any) -> Any:

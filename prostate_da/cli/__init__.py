@@ -19,6 +19,7 @@ from prostate_da.cli import (
     scan,
     simulate,
 )
+from prostate_da.cli.options import StrictCommand
 from prostate_da.errors import InputError
 
 _MOST_ERRORS_PRINTED = 25
@@ -38,7 +39,7 @@ for command in (
     features.features,
     rank.rank,
 ):
-    app.command()(command)
+    app.command(cls=StrictCommand)(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -65,6 +66,13 @@ def main(arguments: list[str] | None = None) -> None:
             print(f"error: {finding}", file=sys.stderr)
         if (more := len(error.findings) - _MOST_ERRORS_PRINTED) > 0:
             print(f"and {more} more; `prostate-da check` lists them all.", file=sys.stderr)
+        for outcome in getattr(error, "__notes__", ()):
+            print(outcome, file=sys.stderr)
+        sys.exit(_BAD_INPUT)
+    except MemoryError as error:
+        told = " ".join(["memory ran out", *getattr(error, "__notes__", [])[:1]])
+        remedy = "Allow more memory, or fewer cores (`taskset -c 0`), as each works on one exam"
+        print(f"error: {told}. {remedy}; the same command then resumes.", file=sys.stderr)
         sys.exit(_BAD_INPUT)
     except OSError as error:
         told = " ".join([str(error), *getattr(error, "__notes__", [])[:1]])

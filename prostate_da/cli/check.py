@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from prostate_da.cli.options import Overwrite
 from prostate_da.errors import Finding, InputError
 
 _STYLES = {"error": "bold red", "warning": "yellow", "note": "dim"}
@@ -21,12 +22,13 @@ def check(
         Path | None,
         typer.Option(metavar="DIR", help="Write a picture of each exam with its masks outlined."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """List every problem of every exam, before any long work. Exit with 2 if one is an error."""
     from prostate_da.workflow.check import check as check_manifest
 
     try:
-        checked = check_manifest(manifest, sheets)
+        checked = check_manifest(manifest, sheets, overwrite=overwrite)
     except InputError as error:  # Other commands print the first few, and refer to this one.
         for finding in error.findings:
             print(f"error: {finding}", file=sys.stderr)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from prostate_da.cli.options import Overwrite
 from prostate_da.cli.run import run
 
 
@@ -12,12 +13,10 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for everything.")] = Path(
         "demo-output"
     ),
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace another run in the folder.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Simulate a small 1.5T and 3T cohort, and run on it."""
     from prostate_da.simulation.cohort import simulate
 
-    manifest = simulate(out / "cohort")
+    manifest = simulate(out / "cohort", overwrite=overwrite)
     run(manifest, ["1.5T"], "3T", out, cache=out / "cache", overwrite=overwrite)

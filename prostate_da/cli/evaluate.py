@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from prostate_da.cli.options import Overwrite
 from prostate_da.cli.printing import print_summary_findings
 
 
@@ -26,6 +27,7 @@ def evaluate(
             min=1, help="A label that is cancer; may be repeated. Default: the run's, else all."
         ),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the ROC report for a folder of maps, ours or another tool's."""
     from prostate_da.report.summary import headline
@@ -39,6 +41,7 @@ def evaluate(
         threshold=threshold,
         scanner=scanner,
         lesion_labels=lesion_label or (),
+        overwrite=overwrite,
     )
     print_summary_findings(result.findings)
     if result.metrics:

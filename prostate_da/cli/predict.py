@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from prostate_da.cli.options import Overwrite
 from prostate_da.cli.printing import print_summary_findings
 
 
@@ -17,9 +18,7 @@ def predict(
     scanner: Annotated[
         str | None, typer.Option(metavar="NAME", help="Map only this scanner's exams.")
     ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace other results in the folder.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Map new exams with a saved model."""
     # Sweeping the imported libraries for garbage, also at exit, would take a fifth of the time.

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from prostate_da.cli.options import Overwrite
+
 MAX_PRINTED_ROWS = 200
 
 
@@ -26,12 +28,20 @@ def rank(
         typer.Option(min=1, help="Average this many draws of rows. Default: 10 for large tables."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the draws.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Rank the features of two tables from most stable to most shifted."""
     from prostate_da.workflow.rank import rank as rank_tables
 
     result = rank_tables(
-        source_table, target_table, out=out, plot=plot, ignore=ignore or (), draws=draws, seed=seed
+        source_table,
+        target_table,
+        out=out,
+        plot=plot,
+        ignore=ignore or (),
+        draws=draws,
+        seed=seed,
+        overwrite=overwrite,
     )
     drawn = result.ranking.draws
     typer.echo(

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from prostate_da.cli.options import Overwrite
 from prostate_da.cli.printing import print_summary_findings
 
 
@@ -27,9 +28,7 @@ def run(
         typer.Option(metavar="DIR", help="Where features are kept. Default: your cache folder."),
     ] = None,
     dicom: Annotated[bool, typer.Option("--dicom", help="Also export to DIR/dicom.")] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace another run in the folder.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train on one scanner, adapt to another, and write its maps and a report."""
     from prostate_da.config import cache_folder

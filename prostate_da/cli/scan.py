@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from prostate_da.cli.check import counted, print_findings
+from prostate_da.cli.options import Overwrite
 
 
 def scan(
@@ -14,11 +15,12 @@ def scan(
         Path, typer.Argument(help="DICOM studies, named image files or a public data set.")
     ],
     out: Annotated[Path, typer.Option(metavar="MANIFEST", help="The CSV file to write.")],
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a manifest for a folder, and say what was chosen and what needs a person."""
     from prostate_da.workflow.scan import scan as scan_folder
 
-    found = scan_folder(folder, out)
+    found = scan_folder(folder, out, overwrite=overwrite)
     for exam in found.exams:
         if exam.reasons:
             print(f"{exam.case} ({exam.scanner})")

@@ -13,6 +13,7 @@ from prostate_da.errors import Finding, InputError, listed
 from prostate_da.files import safe_name
 from prostate_da.imaging.itk_formats import ITK_SUFFIXES
 from prostate_da.manifest.reading import name_key
+from prostate_da.outputs import is_half_replaced
 
 SUFFIXES = (".nii.gz", ".nii", *ITK_SUFFIXES)
 # What may follow the case in a map's name, the preferred first. The last is picai_eval's.
@@ -23,35 +24,37 @@ ENDINGS = ("_probability", "", "_detection_map")
 class MapFolder:
     """`paths` is keyed by case. `run` is the run.json beside the maps, or empty."""
 
-    name: str
+    path: Path
     paths: dict[str, Path]
     run: dict[str, Any]
     findings: list[Finding]
 
 
-def read_map_folder(given: Path, cases: Sequence[str]) -> MapFolder:
+def read_map_folder(
+    given: Path, cases: Sequence[str], endings: Sequence[str] = ENDINGS
+) -> MapFolder:
     """Find the map of each of `cases` in a run's folder or a plain folder of maps."""
     if not given.is_dir():
         raise InputError("this is not a folder", "Name a folder of maps.", file=given)
     folder = (given / "maps" if (given / "maps").is_dir() else given).resolve()
     home = folder.parent if folder.name == "maps" else folder
-    images = _images_by_stem(folder)
-    paths = {case: path for case in cases if (path := _map_of(case, images))}
+    run, images = _run_record(home / "run.json"), _images_by_stem(folder)
+    paths = {case: path for case in cases if (path := _map_of(case, images, endings))}
     if not paths:
         found = listed(path.name for same in images.values() for path in same) or "no images"
-        example = safe_name(cases[0])
+        examples = " or ".join(f"{safe_name(cases[0])}{ending}.nii.gz" for ending in endings)
         raise InputError(
             f"no map is named after an exam of the manifest; found {found}, and expected names "
-            f"such as {example}_probability.nii.gz, {example}.nii.gz or {example}.mha",
-            "Name each map after its case.",
+            f"such as {examples}",
+            "Name each map after its case, or give the manifest that the maps were made from.",
             file=folder,
         )
     known = {_stem(case, ending) for case in cases for ending in (*ENDINGS, "_candidates")}
     findings = []
-    if strays := [same[0].name for stem, same in images.items() if stem not in known]:
-        message = f"not named after an exam of the manifest, and so not used: {listed(strays)}"
-        findings.append(Finding("note", message, file=str(folder)))
-    return MapFolder(home.name, paths, _run_record(home / "run.json"), findings)
+    if strays := [str(same[0]) for stem, same in images.items() if stem not in known]:
+        message = f"images named after no exam of the manifest ({len(strays)}) are not used"
+        findings.append(Finding("note", message, file=listed(strays)))
+    return MapFolder(given, paths, run, findings)
 
 
 def _stem(case: str, ending: str) -> str:
@@ -67,8 +70,8 @@ def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
     return images
 
 
-def _map_of(case: str, images: dict[str, list[Path]]) -> Path | None:
-    for ending in ENDINGS:
+def _map_of(case: str, images: dict[str, list[Path]], endings: Sequence[str]) -> Path | None:
+    for ending in endings:
         paths = images.get(_stem(case, ending), [])
         if len(paths) > 1:
             raise InputError(
@@ -93,7 +96,7 @@ def _run_record(path: Path) -> dict[str, Any]:
     threshold = record.get("threshold", 0) if isinstance(record, dict) else None
     if not isinstance(threshold, int | float) or not math.isfinite(threshold):
         raise InputError("expected a JSON object whose threshold is a number", remedy, file=path)
-    if record.get("status") == "running":
+    if record.get("status") == "running" or is_half_replaced(path.parent, "run"):
         raise InputError(
             "the run that writes these maps has not finished",
             "Wait for it, or repeat its command to resume it.",

@@ -4,11 +4,11 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from prostate_da.errors import InputError, located
 from prostate_da.exams.map_names import IMAGE_SUFFIXES, named_maps
+from prostate_da.files import file_hash
 from prostate_da.imaging.read import source_files
 from prostate_da.manifest.checks import sources_of
 from prostate_da.manifest.records import ExamRecord
@@ -28,7 +28,7 @@ class HashedRecord:
 
     def require_unchanged(self, columns: Sequence[str]) -> None:
         for column, source in sources_of(self.record).items():
-            if column in columns and _source_hash(self.record, column) != self.hashes[column]:
+            if column in columns and source_hash(self.record, column) != self.hashes[column]:
                 raise InputError(
                     "changed while it was being read",
                     "Run again once the file is complete.",
@@ -40,7 +40,7 @@ class HashedRecord:
 def hash_record(record: ExamRecord, sequences: Sequence[str]) -> HashedRecord:
     read = {"mask", "zones", "lesions", *record.columns_read_for(sequences or ["features"])}
     columns = [column for column in sources_of(record) if column in read]
-    return HashedRecord(record, {column: _source_hash(record, column) for column in columns})
+    return HashedRecord(record, {column: source_hash(record, column) for column in columns})
 
 
 def content_hash(content: Any) -> str:
@@ -48,12 +48,7 @@ def content_hash(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def file_hash(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _source_hash(record: ExamRecord, column: str) -> str:
+def source_hash(record: ExamRecord, column: str) -> str:
     source = sources_of(record)[column]
     with located(case=record.case, file=source):
         if column == "features" and source.path.is_dir():

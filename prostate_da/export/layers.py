@@ -7,22 +7,21 @@ from scipy import ndimage
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.evaluation.candidates import NEIGHBOURS
-from prostate_da.imaging.geometry import corners_mm, distances_outside_mm, in_standard_order
-from prostate_da.imaging.read import read_3d
+from prostate_da.evaluation.map_origin import SAME_PLACE_MM, has_same_voxels
+from prostate_da.imaging.geometry import distances_outside_mm
 from prostate_da.imaging.resample import resample
-from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
 
 MOST_SEGMENTS = 100
 _ROUNDING = 1e-4
-_SAME_PLACE_MM = 0.01
 # Another tool's grid may reach a little past the T2's outer slices.
 _MOST_SHARE_OUTSIDE = 0.01
 
 
-def read_layer(path: Path, grid: Grid, findings: list[Finding], *, nearest: bool) -> np.ndarray:
+def layer_on(
+    grid: Grid, volume: Volume, path: Path, findings: list[Finding], *, nearest: bool
+) -> np.ndarray:
     """A map of values in [0, 1], as float32 on `grid`, and 0 where it does not reach."""
-    volume = read_3d(Source(path), findings)
     low, high = volume.data.min(), volume.data.max()
     if not -_ROUNDING <= low <= high <= 1 + _ROUNDING:
         raise InputError(
@@ -30,25 +29,16 @@ def read_layer(path: Path, grid: Grid, findings: list[Finding], *, nearest: bool
             "Save it as probabilities, with 0 outside the mask.",
             file=path,
         )
-    if not _has_same_voxels(volume.grid, grid):
+    if not has_same_voxels(volume.grid, grid):
         _check_inside(volume, grid, path)
         message = "the map is not on the T2's grid, so it was placed by position"
         findings.append(Finding("note", message, file=str(path)))
     return resample(volume, grid, nearest=nearest).astype(np.float32).clip(0, 1)
 
 
-def _has_same_voxels(one: Grid, other: Grid) -> bool:
-    one, other = (
-        in_standard_order(Volume(np.broadcast_to(0, grid.shape), grid)).grid
-        for grid in (one, other)
-    )
-    shift_mm = np.abs(corners_mm(one) - corners_mm(other)).max()
-    return one.shape == other.shape and shift_mm < _SAME_PLACE_MM
-
-
 def _check_inside(volume: Volume, grid: Grid, path: Path) -> None:
     distances_mm = distances_outside_mm(grid, volume.grid.positions_mm(np.argwhere(volume.data)))
-    outside = np.count_nonzero(distances_mm > _SAME_PLACE_MM)
+    outside = np.count_nonzero(distances_mm > SAME_PLACE_MM)
     if outside > _MOST_SHARE_OUTSIDE * len(distances_mm):
         raise InputError(
             f"{outside / len(distances_mm):.0%} of the map's non-zero voxels lie outside the T2, "

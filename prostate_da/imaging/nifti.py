@@ -21,7 +21,7 @@ _FORMS_AGREE_MM = 0.5
 _SCANNER_COORDINATES = 1
 
 
-def write_nifti(path: Path, volume: Volume) -> None:
+def write_nifti(path: Path, volume: Volume, comment: str = "") -> None:
     """Write a 3D or 4D volume in its own type, unscaled. The same volume gives the same bytes."""
     data = volume.data.astype(np.uint8) if volume.data.dtype == bool else volume.data
     affine = _SWAP_RAS_AND_LPS @ volume.grid.affine
@@ -29,6 +29,8 @@ def write_nifti(path: Path, volume: Volume) -> None:
     image.set_qform(affine, _SCANNER_COORDINATES)
     image.set_sform(affine, _SCANNER_COORDINATES)
     image.header.set_xyzt_units("mm")
+    if comment:
+        image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", comment.encode()))
     with atomic_path(path) as partial, partial.open("wb") as file:
         is_packed = path.suffix == ".gz"
         with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream:

@@ -21,6 +21,13 @@ CURVES = "roc", "precision_recall", "roc_per_patient", "calibration", "froc", "a
 FIGURES = (*CURVES, "ranking", "coupling", "histograms")
 
 
+def report_names(*, of_run: bool) -> list[str]:
+    """Every file that a report may have. Only a run's knows of features."""
+    curves = [name for name in CURVES if of_run or name != "auc_against_features"]
+    figures = [f"figures/{name}.svg" for name in (FIGURES if of_run else curves)]
+    return ["report.html", "metrics.json", *figures, *(f"curves/{name}.csv" for name in curves)]
+
+
 def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContext) -> Json | None:
     """Write the report into `out`. Return the metrics, or None if no exam is labelled."""
     results = [exam.result for exam in exams]
@@ -38,7 +45,6 @@ def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContex
             name: as_svg(figure, simulated=context.target_simulated) for name, figure in drawn
         }
 
-    _remove_earlier_report(out)
     for name, svg in figures.items():
         write_text(out / "figures" / f"{name}.svg", svg)
     for name, table in _curve_tables(cohort, metrics):
@@ -48,14 +54,6 @@ def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContex
         write_json(out / "metrics.json", metrics)
     write_page(out / "report.html", metrics, figures, exams)
     return metrics if labelled else None
-
-
-def _remove_earlier_report(out: Path) -> None:
-    """A file that this report does not have must not pass for part of it."""
-    figures = [f"figures/{name}.svg" for name in FIGURES]
-    curves = [f"curves/{name}.csv" for name in CURVES]
-    for name in ("report.html", "metrics.json", *figures, *curves):
-        (out / name).unlink(missing_ok=True)
 
 
 def _curve_tables(cohort: CohortResult, metrics: Json) -> Iterator[tuple[str, Mapping]]:

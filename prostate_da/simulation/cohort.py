@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from prostate_da.errors import InputError
 from prostate_da.files import write_csv, write_json, write_text
 from prostate_da.imaging.nifti import write_nifti
+from prostate_da.outputs import staged_output
 from prostate_da.progress import progress
 from prostate_da.simulation.acquisition import Acquisition, frame_starts_s, phantom_lattice
 from prostate_da.simulation.phantom import make_phantom
@@ -37,6 +38,7 @@ def simulate(
     *,
     population: str = "paper",
     exams: tuple[int, int] | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Write simulated 1.5T and 3T exams into `folder`, and return the path of their manifest.
 
@@ -45,14 +47,17 @@ def simulate(
     """
     manifest = Path(folder) / "manifest.csv"
     plans = plan_cohort(_exam_counts(size, exams), seed, population)
-    _remove_own_manifest(manifest)
-    rows = []
-    with progress("Simulating exams", len(plans)) as advance, threadpool_limits(1):
-        threads = Parallel(n_jobs=-1, backend="threading", return_as="generator")
-        for row in threads(delayed(_write_exam)(plan, manifest.parent) for plan in plans):
-            rows.append(row)
-            advance()
-    write_csv(manifest, COLUMNS, rows)
+    with staged_output(
+        manifest.parent, "simulate", overwrite=overwrite, last=[manifest.name]
+    ) as output:
+        output.names.update(f"{plan.case}/lesions.nii.gz" for plan in plans)
+        rows = []
+        with progress("Simulating exams", len(plans)) as advance, threadpool_limits(1):
+            threads = Parallel(n_jobs=-1, backend="threading", return_as="generator")
+            for row in threads(delayed(_write_exam)(plan, output.staging) for plan in plans):
+                rows.append(row)
+                advance()
+        write_csv(output.staging / manifest.name, COLUMNS, rows)
     return manifest
 
 
@@ -92,29 +97,6 @@ def _manifest_row(case: str, scanner: str, benign: bool) -> list[str]:
     return [case, case, scanner, *files[:-1], "none" if benign else files[-1], "yes"]
 
 
-def _remove_own_manifest(manifest: Path) -> None:
-    """Remove an earlier simulation's manifest, so that it never lists a mix of two cohorts."""
-    if not manifest.exists():
-        return
-    header, *lines = manifest.read_text("utf-8", errors="replace").splitlines() or [""]
-    if header != ",".join(COLUMNS) or not lines or not all(map(_is_own_row, lines)):
-        raise InputError(
-            "this manifest was not written by the simulator, or has been edited since",
-            "Simulate into another folder, or move the manifest away.",
-            file=manifest,
-        )
-    manifest.unlink()
-
-
-def _is_own_row(line: str) -> bool:
-    cells = line.split(",")
-    return any(
-        cells[0].startswith(scanner.case_prefix)
-        and cells == _manifest_row(cells[0], scanner.name, benign="none" in cells)
-        for scanner in SCANNERS
-    )
-
-
 def _write_exam(plan: ExamPlan, cohort_folder: Path) -> list[str]:
     """Write one exam's files, and return its row of the manifest."""
     rng = np.random.default_rng(plan.seed)
@@ -127,9 +109,7 @@ def _write_exam(plan: ExamPlan, cohort_folder: Path) -> list[str]:
     volumes["zones"] = acquisition.mask(phantom.zones)
     benign = plan.patient.cancer_share == 0
     folder = cohort_folder / plan.case
-    if benign:
-        (folder / "lesions.nii.gz").unlink(missing_ok=True)
-    else:
+    if not benign:
         volumes["lesions"] = acquisition.mask(phantom.lesions)
     for name, volume in volumes.items():
         write_nifti(folder / f"{name}.nii.gz", volume)

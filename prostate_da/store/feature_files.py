@@ -4,7 +4,6 @@
 """
 
 import json
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -61,11 +60,9 @@ def write_named_maps(folder: Path, features: ExamFeatures) -> None:
     grid, mask = cropped_grid(anatomy.grid, box), anatomy.mask[box]
     values = np.full(mask.shape, np.nan, dtype=np.float32)
     column_first = Grid(grid.shape[::-1], grid.affine[:, [2, 1, 0, 3]])
-    with atomic_path(folder) as partial:
-        for name, column in zip(features.names, features.table.T, strict=True):
-            values[mask] = column
-            write_nifti(partial / f"{safe_name(name)}.nii.gz", Volume(values.T, column_first))
-        shutil.rmtree(folder, ignore_errors=True)
+    for name, column in zip(features.names, features.table.T, strict=True):
+        values[mask] = column
+        write_nifti(folder / f"{safe_name(name)}.nii.gz", Volume(values.T, column_first))
 
 
 def read_feature_file(

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ from prostate_da.manifest.checks import (
 )
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
+from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_exams
 
 _SEVERITIES = ("error", "warning", "note")
@@ -63,7 +64,9 @@ class _Outcome:
             self.findings += error.findings
 
 
-def check(manifest: str | Path, sheets: str | Path | None = None) -> Checked:
+def check(
+    manifest: str | Path, sheets: str | Path | None = None, *, overwrite: bool = False
+) -> Checked:
     """Problems with exams are returned, not raised. `sheets` is a folder for a PNG of each."""
     if sheets is not None:
         require_folder(Path(sheets), "--sheets")
@@ -72,8 +75,15 @@ def check(manifest: str | Path, sheets: str | Path | None = None) -> Checked:
     quick = quick_findings(records)
     missing = {(f.case, f.file) for f in quick if f.severity == "error"}
     readable = [_without(record, missing) for record in records]
-    work = partial(_check_exam, sheets=None if sheets is None else Path(sheets))
-    outcomes = map_exams(work, readable, "Checking exams")
+    staged = (
+        nullcontext()
+        if sheets is None
+        else staged_output(Path(sheets), "check", overwrite=overwrite)
+    )
+    with staged as output:
+        work = partial(_check_exam, sheets=output.staging if output else None)
+        outcomes = map_exams(work, readable, "Checking exams")
+    written = [output.placed(each.sheet) for each in outcomes if output and each.sheet]
     findings = read.findings + quick + study_sequences(records, None)[1]
     for record, outcome in zip(records, outcomes, strict=True):
         findings += [finding.located(case=record.case) for finding in outcome.findings]
@@ -82,7 +92,7 @@ def check(manifest: str | Path, sheets: str | Path | None = None) -> Checked:
     findings += repeated_exams(records, [outcome.t2_hash for outcome in outcomes])
     findings += partly_labelled(records)
     findings = sorted(dict.fromkeys(findings), key=lambda f: _SEVERITIES.index(f.severity))
-    return Checked(records, findings, [outcome.sheet for outcome in outcomes if outcome.sheet])
+    return Checked(records, findings, written)
 
 
 def _without(record: ExamRecord, missing: set[tuple[str, str]]) -> ExamRecord:

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from prostate_da.config import Config, load_settings
-from prostate_da.errors import Finding, InputError, raise_errors
+from prostate_da.errors import Finding, raise_errors
+from prostate_da.exams.map_names import feature_file_names, feature_suffix
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_folder, safe_name
 from prostate_da.imaging.source import Source
@@ -13,12 +14,12 @@ from prostate_da.manifest.checks import quick_findings
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.manifest.writing import write_manifest
+from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_naming_all_faults
 from prostate_da.store.exam_features import compute_features
 from prostate_da.store.feature_files import write_feature_table, write_named_maps
 from prostate_da.store.plans import plan_features
 
-_SUFFIXES = {"parquet": ".parquet", "csv": ".csv", "nifti": ""}
 MANIFEST_NAME = "features_manifest.csv"
 
 
@@ -32,35 +33,40 @@ class FeatureFiles:
 
 
 def write_features(
-    manifest: str | Path, out: str | Path, *, format: str = "parquet", config: Config = None
+    manifest: str | Path,
+    out: str | Path,
+    *,
+    format: str = "parquet",
+    config: Config = None,
+    overwrite: bool = False,
 ) -> FeatureFiles:
     """Write the features that a run with `config` would use. `format` is parquet, csv or nifti."""
-    if format not in _SUFFIXES:
-        raise InputError(f"there is no format {format!r}", f"Use {', '.join(_SUFFIXES)}.")
+    suffix = feature_suffix(format)
     settings, rows, out = load_settings(config), read_manifest(manifest), Path(out)
     require_folder(out)
     findings = [*rows.findings, *quick_findings(rows.exams)]
     raise_errors(findings)
     plan = plan_features(rows.exams, settings.sequences, settings.features, findings)
-    paths = {e.case: out / f"{safe_name(e.case)}_features{_SUFFIXES[format]}" for e in rows.exams}
+    names = {each.case: f"{safe_name(each.case)}_features{suffix}" for each in rows.exams}
+    paths = {case: out / name for case, name in names.items()}
 
-    # Gone meanwhile, so that it never lists a mix of earlier and new files.
-    if rows.path.resolve() != (out / MANIFEST_NAME).resolve():
-        (out / MANIFEST_NAME).unlink(missing_ok=True)
-    task = partial(_write_exam, plan=plan, paths=paths, as_maps=format == "nifti")
-    for found in map_naming_all_faults(task, rows.exams, "Computing features"):
-        findings += found
-    fed_back = [
-        replace(each, sequences={"t2": each.sequences["t2"]}, features=Source(paths[each.case]))
-        for each in rows.exams
-    ]
-    write_manifest(out / MANIFEST_NAME, fed_back)
+    with staged_output(out, "features", overwrite=overwrite, last=[MANIFEST_NAME]) as output:
+        output.reserve([MANIFEST_NAME, *feature_file_names(out, names.values(), format)])
+        task = partial(_write_exam, plan=plan, folder=output.staging, names=names, format=format)
+        for found in map_naming_all_faults(task, rows.exams, "Computing features"):
+            findings += found
+        fed_back = [
+            replace(each, sequences={"t2": each.sequences["t2"]}, features=Source(paths[each.case]))
+            for each in rows.exams
+        ]
+        write_manifest(output.staging / MANIFEST_NAME, fed_back, base=out)
     return FeatureFiles(paths, out / MANIFEST_NAME, findings)
 
 
 def _write_exam(
-    record: ExamRecord, plan: FeaturePlan, paths: dict[str, Path], as_maps: bool
+    record: ExamRecord, plan: FeaturePlan, folder: Path, names: dict[str, str], format: str
 ) -> list[Finding]:
     (features,) = compute_features(record, [plan])
-    (write_named_maps if as_maps else write_feature_table)(paths[record.case], features)
+    path = folder / names[record.case]
+    (write_named_maps if format == "nifti" else write_feature_table)(path, features)
     return [finding.located(case=record.case) for finding in features.findings]

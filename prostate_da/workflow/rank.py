@@ -9,6 +9,7 @@ import pandas as pd
 
 from prostate_da.errors import Finding, InputError, located
 from prostate_da.files import write_csv
+from prostate_da.outputs import staged_file
 from prostate_da.progress import progress
 from prostate_da.tables import is_feature, read_table
 from prostate_da.transport.inputs import paired_tables, quoted
@@ -51,6 +52,7 @@ def rank(
     ignore: Sequence[str] = (),
     draws: int | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> TableRanking:
     """Rank the columns of two table files; write the ranking to `out` and a figure to `plot`.
 
@@ -68,11 +70,13 @@ def rank(
             ranking = rank_features(source, target, draws=draws, seed=seed)
     result = TableRanking(ranking, len(source), len(target), findings + ranking.findings)
     if out is not None:
-        write_csv(Path(out), ["feature", "rank", "stability", "spread"], result.rows())
+        with staged_file(Path(out), "rank", overwrite=overwrite) as staged:
+            write_csv(staged, ["feature", "rank", "stability", "spread"], result.rows())
     if plot is not None:
         from prostate_da.report.ranking_plot import plot_ranking
 
-        plot_ranking(Path(plot), ranking, tables.source, tables.target)
+        with staged_file(Path(plot), "rank", overwrite=overwrite) as staged:
+            plot_ranking(staged, ranking, tables.source, tables.target)
     return result
 
 

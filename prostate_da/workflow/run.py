@@ -10,17 +10,20 @@ from threadpoolctl import threadpool_limits
 
 from prostate_da import __version__
 from prostate_da.config import PAPER, Config, Settings, cache_folder, load_settings
-from prostate_da.errors import Finding
+from prostate_da.errors import Finding, raise_errors
+from prostate_da.evaluation.map_folder import read_map_folder
 from prostate_da.exams.map_names import probability_path
+from prostate_da.export.dicom import export_exams
+from prostate_da.export.job_folder import claimed, exported_names
 from prostate_da.features.recipe import FeaturePlan
+from prostate_da.files import require_writable
 from prostate_da.manifest.checks import differing_b_values
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
 from prostate_da.report.content import ReportContext
+from prostate_da.report.write import report_names
 from prostate_da.store.plans import with_recipe
 from prostate_da.workflow import run_report
-from prostate_da.workflow.export import export_exams
-from prostate_da.workflow.folder import claimed
 from prostate_da.workflow.run_maps import map_and_report
 from prostate_da.workflow.study import Study, plan_study, read_cohorts, store_study
 
@@ -58,13 +61,18 @@ def run(
     """
     settings, out = load_settings(config), Path(out).absolute()
     source_records, target_records, findings = read_cohorts(manifest, source, target)
+    cache = cache_folder(cache)
+    require_writable(cache, "--cache")
     study = plan_study(source_records, target_records, settings, scheduler)
-    with claimed(out, _job(study, settings), overwrite=overwrite) as record, threadpool_limits(1):
+    cases = [each.case for each in target_records]
+    names = ["model.pda", "ranking.csv", *report_names(of_run=True), *exported_names(cases) * dicom]
+    claim = claimed(out, _job(study, settings), names, overwrite=overwrite)
+    with claim as (output, record), threadpool_limits(1):
         plans = _plans(study, settings)
-        stored, *paper_stored = store_study(study, plans, settings, cache_folder(cache), scheduler)
+        stored, *paper_stored = store_study(study, plans, settings, cache, scheduler)
         fit = stored.fit(settings, scheduler)
-        save_model(out / "model.pda", fit.model)
-        run_report.write_ranking(out / "ranking.csv", fit)
+        save_model(output.staging / "model.pda", fit.model)
+        run_report.write_ranking(output.staging / "ranking.csv", fit)
 
         exams = [*(each.exam for each in stored.source), *stored.target]
         findings += [*study.findings, *stored.findings, *fit.findings]
@@ -84,12 +92,16 @@ def run(
             zone_names=settings.zone_names,
             shift=run_report.feature_shift(fit, settings),
         )
-        metrics = map_and_report(out, fit, [stored, *paper_stored], settings, context, scheduler)
+        metrics = map_and_report(
+            output.staging, fit, [stored, *paper_stored], settings, context, scheduler
+        )
         if dicom:
-            findings += export_exams(target_records, out / "maps", out / "dicom").findings
+            maps = read_map_folder(output.staging, cases)
+            findings += export_exams(target_records, maps, output.staging / "dicom").findings
         record["threshold"] = fit.model.threshold
         record["source_simulated"] = stored.origin.source_simulated
         record["sequences"] = study.plan.sequences
+    raise_errors(findings)  # An exam that cannot be exported does not cost the run.
     return RunResult(
         out=out,
         maps={each.case: probability_path(out / "maps", each.case) for each in stored.target},

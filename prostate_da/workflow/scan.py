@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.manifest.checks import GLAND_MASK_REMEDY, partly_labelled
 from prostate_da.manifest.records import ExamRecord, is_sequence
 from prostate_da.manifest.writing import write_manifest
+from prostate_da.outputs import staged_file
 from prostate_da.progress import progress
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.tree import find_exams
@@ -22,8 +22,8 @@ class Scan:
     findings: list[Finding]
 
 
-def scan(folder: str | Path, out: str | Path) -> Scan:
-    """Write the manifest `out`. A file that is there already is never replaced by another."""
+def scan(folder: str | Path, out: str | Path, *, overwrite: bool = False) -> Scan:
+    """Write the manifest `out`. One that has been edited is replaced only with `overwrite`."""
     root, out = Path(folder).resolve(), Path(out)
     if not root.is_dir():
         raise InputError("this is not a folder", "Name the folder of the exams.", file=folder)
@@ -41,7 +41,8 @@ def scan(folder: str | Path, out: str | Path) -> Scan:
     records = [_record(exam) for exam in exams]
     findings += partly_labelled(records)
     try:
-        _write(out, records)
+        with staged_file(out, "scan", overwrite=overwrite) as staged:
+            write_manifest(staged, records, base=out.parent)
     except UnicodeEncodeError as error:
         raise InputError(
             f"a file or folder name is not UTF-8: {error.object.strip()!a}", "Rename it.", file=root
@@ -58,20 +59,6 @@ def _nothing_found(folder: str | Path, findings: list[Finding]) -> InputError:
     )
     error.findings += findings
     return error
-
-
-def _write(out: Path, records: list[ExamRecord]) -> None:
-    if not out.exists():
-        write_manifest(out, records)
-        return
-    with TemporaryDirectory() as scratch:
-        write_manifest(fresh := Path(scratch, out.name), records, base=out.parent)
-        if fresh.read_bytes() != out.read_bytes():
-            raise InputError(
-                "it exists and differs from what this scan found, so it may hold someone's edits",
-                "Give --out another name, or delete the file to have it replaced.",
-                file=out,
-            )
 
 
 def _record(exam: FoundExam) -> ExamRecord:

@@ -9,7 +9,7 @@ from prostate_da.config import Settings
 from prostate_da.errors import Finding, listed, raise_errors
 from prostate_da.exams.hashes import HashedRecord, hash_record
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.files import require_folder
+from prostate_da.files import require_writable
 from prostate_da.manifest.checks import (
     partly_labelled,
     quick_findings,
@@ -113,7 +113,7 @@ def store_study(
     scheduler: str | None = None,
 ) -> list[StoredStudy]:
     """The study's features by each of `plans`. One error names every exam that is at fault."""
-    require_folder(cache, "--cache")
+    require_writable(cache, "--cache")
     store = Store(cache)
     store.prepare()
     task = partial(_store_exam, store=store, plans=plans, cancer_labels=settings.lesion_labels)

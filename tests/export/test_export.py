@@ -134,7 +134,7 @@ def test_a_map_on_another_grid_is_placed_by_position(study):
 def test_a_map_of_another_place_is_refused(study):
     affine = GRID.affine.copy()
     affine[:3, 3] += 20 * affine[:3, 2]
-    write_nifti(study.probability, Volume(probabilities().data, Grid(GRID.shape, affine)))
+    write_nifti(study.probability, Volume(probabilities().data[1:], Grid((22, 17, 7), affine)))
     with pytest.raises(InputError, match=r"case a: .*100% .* outside the T2, by up to 58.5 mm"):
         study.export()
     assert not study.parametric_map.exists()

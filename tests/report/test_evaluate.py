@@ -128,7 +128,7 @@ def test_every_faulty_map_is_named_in_one_pass(manifest, tmp_path):
     write_nifti(maps / "case-0.nii.gz", Volume(EXAMS[0].probability, elsewhere))
     write_nifti(maps / "case-1.nii.gz", Volume(np.zeros((*GRID.shape, 2), np.float32), GRID))
     (maps / "case-2.nii.gz").write_bytes(b"cut short")
-    with pytest.raises(InputError, match=r"(?s)case-0.*misses.*case-1.*2 values.*case-2"):
+    with pytest.raises(InputError, match=r"(?s)case-0.*100.0 mm.*case-1.*2 values.*case-2"):
         evaluate(maps, manifest, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 

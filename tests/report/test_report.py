@@ -157,15 +157,11 @@ def test_map_of_zeros_has_chance_auc_and_finds_no_lesion(tmp_path):
     assert metrics["lesions"]["lesions_found"] == metrics["lesions"]["average_precision"] == 0
 
 
-def test_without_labels_there_is_a_page_and_no_earlier_metrics(tmp_path):
-    out = tmp_path / "out"
-    (out / "curves").mkdir(parents=True)
-    for name in ("metrics.json", "curves/roc.csv", "curves/mine.csv"):
-        (out / name).write_text("earlier")
+def test_without_labels_there_is_a_page_and_no_metrics(tmp_path):
     assert write(tmp_path, [scored_exam(0, labelled=False)], run_context()) is None
-    left = {path.name for path in out.rglob("*.*")}
-    assert left == {"report.html", "ranking.svg", "coupling.svg", "histograms.svg", "mine.csv"}
-    assert 'id="pictures-0"' in read_page(out)
+    written = {path.name for path in (tmp_path / "out").rglob("*.*")}
+    assert written == {"report.html", "ranking.svg", "coupling.svg", "histograms.svg"}
+    assert 'id="pictures-0"' in read_page(tmp_path / "out")
 
 
 def test_users_text_stays_text(tmp_path):

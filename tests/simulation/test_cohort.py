@@ -143,8 +143,8 @@ def test_the_seed_alone_decides_the_bytes(tmp_path):
 def test_a_foreign_or_edited_manifest_is_left_alone(manifest, tmp_path, edit):
     (tmp_path / "manifest.csv").write_text(edit(manifest.read_text()))
     before = contents(tmp_path)
-    with pytest.raises(InputError, match="not written by the simulator"):
-        simulate(tmp_path)
+    with pytest.raises(InputError, match=r"already holds manifest\.csv"):
+        simulate(tmp_path, exams=(1, 1))
     assert contents(tmp_path) == before
 
 

@@ -111,7 +111,7 @@ def test_a_shared_patient_and_a_scanner_without_cancer_are_told(manifest):
 def test_a_sheet_stays_in_its_folder_whatever_the_case(manifest, tmp_path):
     manifest.write_text("case,scanner,t2,mask\n../$\\x$前,3T,a/t2.nii,a/mask.nii", encoding="utf-8")
     (sheet,) = check(manifest, tmp_path / "sheets").sheets
-    assert list((tmp_path / "sheets").iterdir()) == [sheet]
+    assert list((tmp_path / "sheets").glob("[!.]*")) == [sheet]
     with Image.open(sheet) as image:
         assert image.format == "PNG"
 

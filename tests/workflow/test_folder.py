@@ -10,7 +10,8 @@ import pytest
 
 import prostate_da
 from prostate_da import InputError
-from prostate_da.workflow.folder import claimed
+from prostate_da.export.job_folder import claimed
+from prostate_da.files import write_json
 from tests.workflow.cohorts import FIRST, LAST, contents, differing_files, same_maps, status
 
 USERS_FILES = (
@@ -35,8 +36,8 @@ def put(out, *names):
 
 
 def finish(out, job, *names, overwrite=False):
-    with claimed(out, job, overwrite=overwrite):
-        put(out, *names)
+    with claimed(out, job, ["report.html"], overwrite=overwrite) as (output, _):
+        put(output.staging, *names)
 
 
 def test_a_different_run_is_refused_and_changes_nothing(cohort, out):
@@ -58,6 +59,23 @@ def test_overwrite_leaves_nothing_of_the_earlier_run(cohort, tmp_path, out):
     assert differing_files(out, tmp_path / "fresh") == []
 
 
+def test_a_failed_overwrite_leaves_the_finished_run_whole(cohort, out):
+    cohort.run_for_maps(out)
+    before, adc = contents(out), cohort.path(FIRST, "adc")
+    adc.write_bytes(adc.read_bytes()[:2000])
+    with pytest.raises(InputError, match=FIRST):
+        cohort.run_for_maps(out, overwrite=True)
+    assert contents(out) == before
+
+
+def test_a_run_of_release_0_3_is_replaced_whole(out):
+    put(out, "maps/a_probability.nii.gz", "figures/roc.svg", "report.html", *USERS_FILES)
+    write_json(out / "run.json", {"status": "finished", "identity": "0", **job("a")})
+    finish(out, job("b"), "maps/b_probability.nii.gz", overwrite=True)
+    left = {name for name in contents(out) if not name.startswith(".prostate-da/")}
+    assert left == {"run.json", "maps/b_probability.nii.gz", *USERS_FILES}
+
+
 def test_predict_never_replaces_the_run_whose_model_it_reads(cohort, out):
     cohort.run_for_maps(out)
     before = contents(out)
@@ -69,12 +87,15 @@ def test_predict_never_replaces_the_run_whose_model_it_reads(cohort, out):
 def test_the_users_own_files_outlive_overwriting_and_resuming(out):
     put(out, *USERS_FILES)
     finish(out, job("a"), "maps/a_probability.nii.gz", "dicom/a_probability.dcm", "figures/roc.svg")
-    with pytest.raises(KeyboardInterrupt), claimed(out, job("b"), overwrite=True):
-        put(out, "maps/b_probability.nii.gz", "maps/.partial-0-b_candidates.nii.gz")
+    with pytest.raises(KeyboardInterrupt), claimed(out, job("b"), overwrite=True) as (output, _):
+        put(output.staging, "maps/b_probability.nii.gz")
         raise KeyboardInterrupt
-    finish(out, job("c"))
+    finish(out, job("c"), overwrite=True)
     left = contents(out)
-    assert set(left) - {"run.json", ".prostate-da.lock"} == set(USERS_FILES)
+    assert {name for name in left if not name.startswith(".prostate-da/")} == {
+        "run.json",
+        *USERS_FILES,
+    }
     assert all(left[name] == name.encode() for name in USERS_FILES)
 
 
@@ -127,20 +148,18 @@ def test_a_disk_that_fills_at_any_write_leaves_a_run_that_resumes(cohort, tmp_pa
                 cohort.run_for_maps(out, settings, cache=tmp_path / "cache")
             break
         except OSError:
-            left = {name: data for name, data in contents(out).items() if name != "run.json"}
-            assert left.items() <= expected.items()
-            assert not (out / "run.json").exists() or status(out) == "running"
+            if (out / "run.json").exists() and status(out) == "finished":
+                assert same_maps(out, tmp_path / "whole")
     assert room > 4
     assert contents(out) == expected
 
 
-def test_an_unfinished_run_is_not_evaluated_or_exported(cohort, baseline, tmp_path, out):
+def test_an_unfinished_run_is_not_evaluated_or_exported(cohort, tmp_path, out):
     with (
         mock.patch("prostate_da.workflow.run_maps.write_report", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt),
     ):
         cohort.run(out)
-    assert same_maps(out, baseline.out)
     for command in prostate_da.evaluate, prostate_da.export_dicom:
         with pytest.raises(InputError, match="has not finished"):
             command(out, cohort.manifest, tmp_path / "next")

@@ -15,16 +15,17 @@ COMMAND = sys.executable, "-m", "prostate_da"
 
 def assert_unfinished_then_resumes(cohort, out, baseline, cache):
     assert status(out) == "running"
-    expected = contents(baseline.out)
-    for name, content in contents(out).items():
-        assert name == "run.json" or ".partial-" in name or content == expected[name]
+    assert [name for name in contents(out) if not name.startswith(".")] == ["run.json"]
     cohort.run(out, cache=cache)
     assert differing_files(out, baseline.out) == []
 
 
 @pytest.mark.parametrize(
     ("stop", "once_there_is", "exit_status"),
-    [(signal.SIGKILL, "out/maps/*", -signal.SIGKILL), (signal.SIGINT, "cache/exam-*", 130)],
+    [
+        (signal.SIGKILL, "out/.prostate-da/*/maps/*", -signal.SIGKILL),
+        (signal.SIGINT, "cache/exam-*", 130),
+    ],
     ids=["kill", "ctrl-c"],
 )
 def test_a_stopped_run_resumes(cohort, baseline, tmp_path, out, stop, once_there_is, exit_status):

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -13,7 +14,7 @@ from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
 from prostate_da.model.file import load_model
 from tests.imaging.builders import AXIS_ORDERS, reordered, write_volume
-from tests.workflow.cohorts import FIRST, LAST, SOURCE_CASES, same_maps, told
+from tests.workflow.cohorts import FIRST, LAST, SOURCE_CASES, contents, same_maps, told
 
 RECIPES = [{"adaptation": method} for method in METHODS] + [
     {"classifier": "svm", "spatial": False},
@@ -45,6 +46,29 @@ def test_predict_gives_the_runs_maps_and_candidates_from_all_sequences(cohort, m
     prostate_da.predict(model, cohort.manifest, out, scanner="3T")
     assert same_maps(out, model.parent)
     assert (out / "candidates.csv").read_text() == (model.parent / "candidates.csv").read_text()
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, Path.touch], ids=["missing", "truncated"])
+def test_one_damaged_exam_leaves_the_others_complete(cohort, model, out, spoil):
+    adc, whole = cohort.path(FIRST, "adc"), cohort.path(FIRST, "adc").read_bytes()
+    adc.write_bytes(whole[:2000])
+    spoil(adc)
+    with pytest.raises(InputError, match=f"(?s)case {FIRST}.*other exams .2. are complete"):
+        prostate_da.predict(model, cohort.manifest, out, scanner="3T")
+    expected = (model.parent / "candidates.csv").read_text().splitlines()
+    others = [line for line in expected if not line.startswith(FIRST)]
+    assert (out / "candidates.csv").read_text().splitlines() == others
+    assert len(others) > 2
+    assert json.loads((out / "run.json").read_bytes())["failed"] == [FIRST]
+
+    adc.write_bytes(whole)
+    prostate_da.predict(model, cohort.manifest, out, scanner="3T")
+    assert same_maps(out, model.parent)
+    before = contents(out)
+    adc.write_bytes(whole[:2000])
+    with pytest.raises(InputError, match=r"Nothing in .* was changed"):
+        prostate_da.predict(model, cohort.manifest, out, scanner="3T", overwrite=True)
+    assert contents(out) == before
 
 
 def test_another_scanner_and_b_value_are_told(cohort, model, out):

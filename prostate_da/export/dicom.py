@@ -1,0 +1,101 @@
+"""Each exam's maps as DICOM objects in the study of its T2."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from prostate_da.errors import Finding, InputError, located
+from prostate_da.evaluation.candidates import find_candidates
+from prostate_da.evaluation.map_folder import MapFolder
+from prostate_da.evaluation.map_origin import require_map_of
+from prostate_da.exams.map_names import candidates_path, dicom_names
+from prostate_da.export.layers import layer_on, number_candidates
+from prostate_da.imaging.read import format_of, read_3d
+from prostate_da.imaging.source import Source
+from prostate_da.manifest.checks import sources_of
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.parallel import map_keeping_faults
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The files written, and the cases that they are of. `findings` says what was not, and why."""
+
+    paths: list[Path] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    cases: list[str] = field(default_factory=list)
+
+
+def require_outside_series(out: Path, records: Sequence[ExamRecord]) -> None:
+    for record in records:
+        for column, source in sources_of(record).items():
+            if not source.selector and out.resolve().is_relative_to(source.path.resolve()):
+                raise InputError(
+                    f"--out lies in the {column} folder, which could then no longer be read as "
+                    "one series",
+                    "Choose a folder outside it.",
+                    case=record.case,
+                    file=source,
+                )
+
+
+def export_exams(records: Sequence[ExamRecord], maps: MapFolder, out: Path) -> Exported:
+    """A faulty exam stops no other, and its error is among the findings."""
+    task = partial(_export_exam, maps=maps, out=out)
+    results, errors = map_keeping_faults(task, records, "Exporting to DICOM")
+    return Exported(
+        [path for _, (paths, _) in results for path in paths],
+        [finding for _, (_, found) in results for finding in found] + errors,
+        [record.case for record, (paths, _) in results if paths],
+    )
+
+
+def _export_exam(
+    record: ExamRecord, maps: MapFolder, out: Path
+) -> tuple[list[Path], list[Finding]]:
+    t2 = record.sequences.get("t2")
+    findings: list[Finding] = []
+    with located(case=record.case):
+        if t2 and format_of(t2.path) == "dicom":
+            paths = _write_objects(record, maps, out, findings)
+        else:
+            paths = []
+            message = "the T2 is not DICOM, so there is no study to export into"
+            findings.append(Finding("note", message, "Use its NIfTI map, which overlays the T2."))
+    return paths, [finding.located(case=record.case) for finding in findings]
+
+
+def _write_objects(
+    record: ExamRecord, maps: MapFolder, out: Path, findings: list[Finding]
+) -> list[Path]:
+    # Imported here so that a study in NIfTI does not wait for highdicom.
+    from prostate_da.export.objects import write_parametric_map, write_segmentation
+    from prostate_da.export.reference import read_reference
+
+    reference = read_reference(record.sequences["t2"], findings)
+    t2 = read_3d(record.sequences["t2"], [])
+
+    def layer(path: Path, *, nearest: bool) -> np.ndarray:
+        volume = read_3d(Source(path), findings)
+        require_map_of(record, t2, t2.grid, path, volume.grid, maps.run)
+        return layer_on(reference.grid, volume, path, findings, nearest=nearest)
+
+    path = maps.paths[record.case]
+    probability = layer(path, nearest=False)
+    if (saved := candidates_path(path.parent, record.case)).is_file():
+        detections = layer(saved, nearest=True)
+    else:
+        detections, _ = find_candidates(probability, reference.grid)
+    with located(file=saved):
+        numbers, scores = number_candidates(detections)
+
+    map_path, seg_path = (out / name for name in dicom_names(record.case))
+    write_parametric_map(map_path, probability, reference)
+    if not scores:
+        findings.append(Finding("note", "there is no lesion candidate, so no SEG was written"))
+        return [map_path]
+    write_segmentation(seg_path, numbers, scores, reference)
+    return [map_path, seg_path]
