@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from prostate_da import InputError, tables
-from prostate_da.tables import read_table
+from prostate_da import InputError
+from prostate_da.tables import read_table, reading
 
 VALUES = np.array([[1.5, -2.0, 300.25], [0.1, 4e-7, 6.0]])
 NAMES = ["a", "b", "é"]
@@ -46,6 +46,27 @@ def test_csv_gives_the_same_numbers_however_it_was_saved(tmp_path, text):
     assert_is_the_table(read_text(tmp_path, text))
 
 
+@pytest.mark.parametrize("title", ["", "Exported,today,\n", "Year,2024\n"])
+@pytest.mark.parametrize("header", ["a,,é", ",b,é", "a,b,"])
+def test_a_header_with_a_blank_cell_is_no_title(tmp_path, title, header):
+    names = [name or f"Unnamed: {at}" for at, name in enumerate(header.split(","))]
+    assert_is_the_table(read_text(tmp_path, title + CLEAN.replace("a,b,é", header)), names)
+
+
+def test_a_header_with_a_blank_cell_is_found_above_rows_of_mostly_text(tmp_path):
+    table = read_text(tmp_path, "case,,site,a\nx,left,A,1\ny,right,B,2\n")
+    assert table["a"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("text", ["a;b\n1,000;2,5\n", "a;b\n1.000;2.5\n", "a;b\n1,000;2,500\n"])
+def test_three_decimals_are_read_where_the_file_shows_its_decimal_mark(tmp_path, text):
+    assert read_text(tmp_path, text).to_numpy().tolist() == [[1, 2.5]]
+
+
+def test_a_first_sample_of_0_1_2_is_not_the_header(tmp_path):
+    assert read_text(tmp_path, "a,,c\n0,1,2\n5,4,3\n")["c"].tolist() == [2, 3]
+
+
 def test_a_decimal_comma_far_down_the_file_is_read(tmp_path):
     table = read_text(tmp_path, "a;b\n" + "1;2\n" * 300_000 + "1,5;\n")
     assert table["a"].sum() == 300_001.5
@@ -73,7 +94,12 @@ def test_case_names_stay_text(tmp_path):
         ("a,a\n1,2\n", "More than one column is named 'a'"),
         ("a,b\n1,2\n3,4\n5\n", "Expected 2 columns, got 1"),
         ('a,b\n"1,234",2\n5,6\n', "decimals or thousands"),
-        ("a;b\n1,5;1.234\n", "column 'b' has decimal points"),
+        ("a;b\n1,5;1.234\n", "'1.234', where the point may mark decimals or thousands"),
+        ("a;b\n1.000;2,5\n", "'1.000', where the point"),
+        ("a\tb\n1.000\t2,5\n", "'1.000', where the point"),
+        ("a;b\n1.000;2\n12.500;3\n", "'1.000', where the point"),
+        ("a;b\n1,000;2.5\n", "'1,000', where the comma"),
+        ("Title\n1.5,2,3\n3,4,5\n", "Line 2.*expected column names"),
     ],
 )
 def test_a_csv_that_could_be_misread_is_refused_with_the_cause(tmp_path, text, cause):
@@ -143,7 +169,7 @@ def test_matlab_7_3_is_refused_with_the_remedy(tmp_path):
 
 
 def test_a_small_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 10_000)
+    monkeypatch.setattr(reading, "MAX_TABLE_BYTES", 10_000)
     np.savez_compressed(tmp_path / "a.npz", X=np.zeros((1000, 10)))
     with pytest.raises(InputError, match="the limit is"):
         read_table(tmp_path / "a.npz")

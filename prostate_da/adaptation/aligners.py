@@ -91,24 +91,19 @@ def align(
     `none` standardises both tables by the source's mean and SD. Every other method standardises
     each by its own, then adapts. Only `ot3` reads `source_labels`. With `rescale=False` the
     tables are centred but not divided by their SDs: for samples of domains already standardised.
+    Data frames are matched by column name, here and in the map. Arrays follow the source's order.
     """
     if method not in _ADAPTERS:
         raise InputError(f"Unknown adaptation method {method!r}", f"Use {', '.join(METHODS)}.")
-    target_names = tuple(map(str, getattr(target, "columns", ())))
+    are_named = hasattr(source, "columns") or hasattr(target, "columns")
     source, target, names = paired_tables(source, target)
-    if target_names not in ((), names):
-        raise InputError(
-            "The target's columns are in another order than the source's, and the map that "
-            "align returns goes by position",
-            "Pass target[source.columns], here and to target_map.apply.",
-        )
     labels = None if source_labels is None else np.asarray(source_labels)
 
     source, offset, scale = _standardise(source, np.ones(source.shape[1]), rescale)
     if method != "none":
         target, offset, scale = _standardise(target, scale, rescale)
     adapted, matrix = _ADAPTERS[method](source, labels, target)
-    return Alignment(adapted, AffineMap(offset, scale, matrix))
+    return Alignment(adapted, AffineMap(offset, scale, matrix, names if are_named else ()))
 
 
 def _standardise(

@@ -30,7 +30,7 @@ class OTFeatureSelector(SelectorMixin, BaseEstimator):
     ----------
     scores_ : the stability of each feature; higher is more stable.
     order_ : column positions, most stable first.
-    ranking_ : the whole `Ranking`, with the spread and the coupling.
+    ranking_ : the whole `Ranking`, with the coupling and the SD of the scores over the draws.
 
     Examples
     --------

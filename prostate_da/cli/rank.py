@@ -50,8 +50,8 @@ def rank(
     )
     typer.echo(f"{'rank':>5}  {'stability':>9}  {'spread':>8}  feature")
     lines = [
-        f"{place:>5}  {stability:>9.3e}  {'-' if spread is None else f'{spread:.1e}':>8}  {name}"
-        for name, place, stability, spread in result.rows()
+        f"{position:>5}  {stability:>9.3e}  {'-' if sd is None else f'{sd:.1e}':>8}  {name}"
+        for name, position, stability, sd in result.rows()
     ]
     if len(lines) > MAX_PRINTED_ROWS:
         lines[20:-20] = [f"  ...  {len(lines) - 40:,} more, which --out writes"]

@@ -163,18 +163,22 @@ def _why_unreadable(path: Path, suggest: bool) -> tuple[str, str]:
         return "cannot be opened", "Check its permissions or, for a link, what it points to."
     if os.name != "nt" and re.search(r"/[A-Za-z]:/", str(path)):
         return "is on a Windows drive", "Write the path relative to the manifest's folder."
-    if suggest and (nearest := _nearest_name(path)):
-        return "does not exist", f"Is {nearest} meant?"
+    if suggest and (difference := _near_miss(path)):
+        return "does not exist", f"Correct the cell: a name in its path {difference}."
     return "does not exist", "Correct the cell. Paths are relative to the manifest's folder."
 
 
-def _nearest_name(path: Path) -> str:
-    """What stands beside the first part of `path` that is missing, and is spelt most like it."""
+def _near_miss(path: Path) -> str:
+    """How the first missing part of `path` differs from a name beside it, which is not quoted."""
     while not _is_readable(path.parent) and path.parent != path:
         path = path.parent
-    names = {entry.name.casefold(): entry.name for entry in islice(path.parent.glob("*"), 200)}
-    nearest = get_close_matches(path.name.casefold(), names, n=1, cutoff=0.7)
-    return f"{names[nearest[0]]!r} in place of {path.name!r}" if nearest else ""
+    name = path.name.casefold()
+    names = [entry.name.casefold() for entry in islice(path.parent.glob("*"), 200)]
+    if name in names:
+        return "has another letter case on disk"
+    if any(other.partition(".")[0] == name.partition(".")[0] for other in names):
+        return "has another ending on disk"
+    return "may be misspelt" if get_close_matches(name, names, n=1, cutoff=0.7) else ""
 
 
 def _repeated_files(records: Sequence[ExamRecord]) -> list[Finding]:

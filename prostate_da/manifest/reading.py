@@ -8,13 +8,17 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
+from prostate_da.delimited import Row
 from prostate_da.errors import Finding, InputError, located, raise_errors
+from prostate_da.files import safe_name
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.records import BENIGN, FILE_COLUMNS, SEQUENCES, ExamRecord, is_sequence
-from prostate_da.manifest.spreadsheet import Row, column_name, names_all, read_rows
+from prostate_da.manifest.spreadsheet import column_name, names_all, read_sheet
 
 COLUMNS = ("case", "patient", "scanner", *SEQUENCES, *FILE_COLUMNS, "simulated")
-MAX_CASE_BYTES = 64 * 2  # Twice DICOM's longest PatientID, and well within a file name.
+MAX_CASE_BYTES = 64 * 2  # Twice DICOM's longest PatientID.
+# A file name has at most 255 bytes, of which the prefixes and endings of outputs take some.
+_MAX_ESCAPED_CASE_BYTES = 190
 
 _REQUIRED = ("case", "scanner")
 _SYNONYMS = {
@@ -78,7 +82,7 @@ def read_manifest(path: str | Path) -> Manifest:
             file=path,
         )
     with located(file=path):
-        header, *rows = read_rows(path, COLUMNS, _REQUIRED)
+        header, *rows = read_sheet(path, COLUMNS, _REQUIRED)
         columns = _columns(header)
         # The header comes again where two manifests were joined.
         rows = [row for row in rows if row.cells != header.cells]
@@ -228,6 +232,12 @@ def _check_cells(cells: dict[str, str], number: int) -> None:
     if len(cells["case"].encode()) > MAX_CASE_BYTES:
         raise InputError(
             f"row {number} has a case of over {MAX_CASE_BYTES} bytes, too long for a file name",
+            "Shorten it.",
+        )
+    if (size := len(safe_name(cells["case"]).encode())) > _MAX_ESCAPED_CASE_BYTES:
+        raise InputError(
+            f"row {number} has a case too long for a file name: {size} bytes once characters such "
+            f"as / : and % are escaped; expected at most {_MAX_ESCAPED_CASE_BYTES}",
             "Shorten it.",
         )
     if cells.get("lesions", "").casefold() in _PLACEHOLDERS - {BENIGN}:

@@ -1,27 +1,21 @@
 """The rows of a CSV or Excel file as text, from its header on. No cell is read as a number."""
 
-import csv
 import io
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from prostate_da.delimited import Row, read_rows
 from prostate_da.errors import InputError
 from prostate_da.files import spreadsheet_text
 
 MAX_FILE_MB = 50
 MAX_ROWS = 100_000
 MAX_TITLE_ROWS = 50
-_DELIMITERS = ",;\t|"
 _SAVE_AS = "Save it as 'CSV UTF-8' or as .xlsx."
 _OUTER_BLANKS = re.compile(r"^[\s\ufeff\u200b]+|(?<![\s\ufeff\u200b])[\s\ufeff\u200b]+$")
-
-
-class Row(NamedTuple):
-    number: int
-    cells: list[str]
 
 
 def column_name(heading: str) -> str:
@@ -29,7 +23,7 @@ def column_name(heading: str) -> str:
     return re.sub(r"\W+", "_", heading.casefold()).strip("_")
 
 
-def read_rows(path: Path, known_columns: Collection[str], required: Collection[str]) -> list[Row]:
+def read_sheet(path: Path, known_columns: Collection[str], required: Collection[str]) -> list[Row]:
     """The header and the filled rows after it.
 
     The header is the first row to name all of `required`, else the one with most `known_columns`.
@@ -40,7 +34,7 @@ def read_rows(path: Path, known_columns: Collection[str], required: Collection[s
         if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
             raise InputError(f"{path.suffix} workbooks are not read", _SAVE_AS)
         is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-        rows = (_workbook_rows if is_workbook else _csv_rows)(path, known_columns)
+        rows = _workbook_rows(path, known_columns) if is_workbook else _filled(read_rows(path)[0])
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})", "Check the path.") from error
     if not rows:
@@ -59,7 +53,7 @@ def _known_count(cells: list[str], known_columns: Collection[str]) -> int:
     return len({column_name(cell) for cell in cells}.intersection(known_columns))
 
 
-def _filled(rows: Iterator[Row]) -> list[Row]:
+def _filled(rows: Iterable[Row]) -> list[Row]:
     filled = []
     for number, cells in rows:
         if number > MAX_ROWS and any(cells):
@@ -73,39 +67,6 @@ def _cleaned(cell: str) -> str:
     """Without outer blanks, or the apostrophe with which our own CSV files guard a formula."""
     cell = _OUTER_BLANKS.sub("", cell)
     return cell[1:] if spreadsheet_text(cell[1:]) == cell else cell
-
-
-def _csv_rows(path: Path, known_columns: Collection[str]) -> list[Row]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"line {line} is not UTF-8 text (byte 0x{error.object[error.start]:02X}): "
-            "the file has another encoding, or is not a CSV file",
-            _SAVE_AS,
-        ) from error
-    if "\0" in text:
-        raise InputError("the file holds NUL bytes, as UTF-16 does; expected UTF-8 text", _SAVE_AS)
-    top = text.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]
-    delimiter = max(
-        _DELIMITERS,
-        key=lambda mark: max(_known_count(line.split(mark), known_columns) for line in top),
-    )
-    return _filled(_parsed(text, delimiter))
-
-
-def _parsed(text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            yield Row(number, cells)
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"row {number} is not valid CSV ({error})", "Look for a stray quotation mark there."
-        ) from error
 
 
 def _workbook_rows(path: Path, known_columns: Collection[str]) -> list[Row]:

@@ -113,7 +113,7 @@ def _solve_dense(sites: Cloud, points: Cloud) -> Solution:
 def _share_among_equal_rows(
     point: np.ndarray, partner: np.ndarray, flow: np.ndarray, row_mass: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Split the flows of merged points over their rows: (entry, place of the row, flow)."""
+    """Split the flows of merged points over their rows: (entry, position of the row, flow)."""
     order = np.lexsort((partner, point))
     entry, row, flow = pour(flow[order], np.full(flow.sum() // row_mass, row_mass))
     return order[entry], row, flow

@@ -34,6 +34,11 @@ def paired_tables(source: Any, target: Any) -> TablePair:
     return TablePair(source, target, source_names or target_names or _unnamed(source.shape[1]))
 
 
+def column_positions(names: Sequence[str], target: Any) -> list[int]:
+    """Where each of `names` is in a data frame, which must have those columns and no other."""
+    return _positions(names, _column_names(target, "target"))
+
+
 def quoted(names: Sequence[str]) -> str:
     return listed(map(repr, names))
 

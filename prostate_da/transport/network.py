@@ -60,7 +60,7 @@ class Network:
     def are_few(self, which: np.ndarray) -> bool:
         return len(which) <= FEW_POINTS_SHARE * len(self.points)
 
-    def survey(self, prices: np.ndarray) -> np.ndarray:
+    def widen_all(self, prices: np.ndarray) -> np.ndarray:
         """`widen` for all points, which also makes `undercut` cheap near these prices."""
         lowest_offers = self.widen(prices, np.arange(len(self.points)))
         self._floor, self._floor_prices = lowest_offers[:, -1].copy(), prices.copy()
@@ -82,19 +82,19 @@ class Network:
             shortlist_sites(offers, which[part], *stored, site[part], offer[part])
             taken.consider(offers, offer[part, 0], part.start)
 
-        row, place = np.nonzero(site >= 0)
+        row, slot = np.nonzero(site >= 0)
         taken_site, taken_row, loss = taken.entries()
         new_point = which.astype(np.int32)[np.concatenate([row, taken_row])]
-        new_site = np.concatenate([site[row, place], taken_site], dtype=np.int32)
-        new_offer = np.concatenate([offer[row, place], loss + offer[taken_row, 0]])
-        del row, place
+        new_site = np.concatenate([site[row, slot], taken_site], dtype=np.int32)
+        new_offer = np.concatenate([offer[row, slot], loss + offer[taken_row, 0]])
+        del row, slot
         self._store(new_point, new_site, new_offer - prices[new_site])
         return offer
 
     def undercut(self, prices: np.ndarray) -> np.ndarray:
         """The points to which some arc that is not stored makes a better offer.
 
-        A site can undercut only if its price has risen less since the survey than the point now
+        A site can undercut only if its price has risen less since `widen_all` than the point now
         pays above its floor. That rules out most pairs, and the rest are computed.
         """
         paid = self.arcs.best_offers(prices) - OFFER_TOLERANCE

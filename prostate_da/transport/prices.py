@@ -20,7 +20,7 @@ def guess_prices(sites: Cloud, points: Cloud) -> tuple[Network, np.ndarray]:
     """A network of promising arcs, and prices at which its sites are nearly full."""
     network, prices = Network(sites, points), _coarse_prices(sites, points)
     for _ in range(MAX_ROUNDS):
-        lowest_offers = network.survey(prices)
+        lowest_offers = network.widen_all(prices)
         prices = _balanced(network, prices, _temperatures(lowest_offers))
         undercut = network.undercut(prices)
         if network.are_few(undercut):

@@ -26,6 +26,7 @@ MAX_FEATURES = 16_384
 DRAW_SIZE = 1_500
 LARGEST_DRAWN_SHARE = 0.8
 DRAWS_FOR_LARGE_TABLES = 10
+MAX_PAIRS_MATCHED_WHOLE = 2_000 * 2_000
 MARGINAL_TOLERANCE = 1e-9
 MAX_SINKHORN_STEPS = 2_000_000
 
@@ -105,6 +106,11 @@ def rank_features(
     return ranking
 
 
+def default_draws(source_rows: int, target_rows: int) -> int:
+    """How many draws give a ranking in seconds: small tables are matched whole, once."""
+    return 1 if source_rows * target_rows <= MAX_PAIRS_MATCHED_WHOLE else DRAWS_FOR_LARGE_TABLES
+
+
 def rank_matched(source: Any, target: Any) -> Ranking:
     """Step 2 alone, for rows that are already paired and features already z-scored by domain."""
     tables = _checked(source, target)
@@ -118,7 +124,7 @@ def rank_matched(source: Any, target: Any) -> Ranking:
 
 
 def average_rankings(rankings: Sequence[Ranking]) -> Ranking:
-    """The mean of rankings of the same features, with the spread over all their draws."""
+    """The mean of rankings of the same features, with the SD over all their draws."""
     if len({ranking.feature_names for ranking in rankings}) != 1:
         raise ValueError("Expected one or more rankings of the same features.")
     draws = sum(ranking.draws for ranking in rankings)
@@ -129,9 +135,9 @@ def average_rankings(rankings: Sequence[Ranking]) -> Ranking:
         (each.draws - 1) * each.spread**2 + each.draws * (each.stability - coupling.diagonal()) ** 2
         for each in rankings
     )
-    spread = np.sqrt(squares / max(draws - 1, 1))
+    deviation = np.sqrt(squares / max(draws - 1, 1))
     constant = np.logical_and.reduce([ranking.constant for ranking in rankings])
-    return Ranking(coupling, spread, constant, rankings[0].feature_names, draws)
+    return Ranking(coupling, deviation, constant, rankings[0].feature_names, draws)
 
 
 def _check_whole_number(name: str, value: object, *, least: int) -> None:

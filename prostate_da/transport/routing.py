@@ -46,7 +46,7 @@ class Search(NamedTuple):
     new_arc: np.ndarray
     reached: np.ndarray
     heap: np.ndarray
-    place: np.ndarray
+    heap_index: np.ndarray
 
 
 def route(arcs: Arcs, capacity: np.ndarray, mass: np.ndarray, prices: np.ndarray) -> None:
@@ -100,7 +100,7 @@ def _find_path(
     while queued > 0 and distance[heap[0]] < length:
         site = heap[0]
         queued -= 1
-        _sift_down(heap, search.place, distance, queued)
+        _sift_down(heap, search.heap_index, distance, queued)
         if moves.end[site] == STALE:
             _list_moves(site, arcs, holdings, moves)
         so_far, price = distance[site], prices[site]
@@ -112,11 +112,11 @@ def _find_path(
             if distance[other] == np.inf:
                 search.reached[reached] = other
                 reached += 1
-                search.place[other] = queued
+                search.heap_index[other] = queued
                 queued += 1
             distance[other] = through
             search.old_arc[other], search.new_arc[other] = moves.old_arc[move], moves.new_arc[move]
-            _sift_up(heap, search.place, distance, other)
+            _sift_up(heap, search.heap_index, distance, other)
             if surplus[other] < 0:
                 short, length = other, through
     if short < 0:
@@ -190,17 +190,17 @@ def _shift(
 
 
 @kernel
-def _sift_up(heap: np.ndarray, place: np.ndarray, distance: np.ndarray, site: int) -> None:
-    at = place[site]
+def _sift_up(heap: np.ndarray, heap_index: np.ndarray, distance: np.ndarray, site: int) -> None:
+    at = heap_index[site]
     while at > 0 and distance[heap[(at - 1) >> 1]] > distance[site]:
         heap[at] = heap[(at - 1) >> 1]
-        place[heap[at]] = at
+        heap_index[heap[at]] = at
         at = (at - 1) >> 1
-    heap[at], place[site] = site, at
+    heap[at], heap_index[site] = site, at
 
 
 @kernel
-def _sift_down(heap: np.ndarray, place: np.ndarray, distance: np.ndarray, size: int) -> None:
+def _sift_down(heap: np.ndarray, heap_index: np.ndarray, distance: np.ndarray, size: int) -> None:
     """Put the entry just past the heap's new `size` in place of its top."""
     site, at, child = heap[size], 0, 1
     while child < size:
@@ -208,6 +208,6 @@ def _sift_down(heap: np.ndarray, place: np.ndarray, distance: np.ndarray, size: 
         if distance[heap[child]] >= distance[site]:
             break
         heap[at] = heap[child]
-        place[heap[at]] = at
+        heap_index[heap[at]] = at
         at, child = child, 2 * child + 1
-    heap[at], place[site] = site, at
+    heap[at], heap_index[site] = site, at

@@ -50,18 +50,18 @@ def shortlist_sites(
         worst_kept = np.inf
         for site in range(len(offer)):
             if offer[site] < worst_kept:
-                place = last
-                while place > 0 and offer_at[place - 1] > offer[site]:
-                    site_at[place], offer_at[place] = site_at[place - 1], offer_at[place - 1]
-                    place -= 1
-                site_at[place], offer_at[place] = site, offer[site]
+                slot = last
+                while slot > 0 and offer_at[slot - 1] > offer[site]:
+                    site_at[slot], offer_at[slot] = site_at[slot - 1], offer_at[slot - 1]
+                    slot -= 1
+                site_at[slot], offer_at[slot] = site, offer[site]
                 worst_kept = offer_at[last]
         for arc in range(stored_first[points[row]], stored_first[points[row] + 1]):
             offer[stored_site[arc]] = np.inf
-        for place in range(last + 1):
-            chosen = site_at[place]
+        for slot in range(last + 1):
+            chosen = site_at[slot]
             if offer[chosen] == np.inf:
-                site_at[place] = -1
+                site_at[slot] = -1
             offer[chosen] = np.inf
 
 
@@ -83,12 +83,12 @@ def _shortlist_points(
             if loss < worst_loss[site]:
                 interested -= 1
                 top, end = first[site], first[site + 1]
-                place, child = top, top + 1
+                slot, child = top, top + 1
                 while child < end:
                     child += child + 1 < end and losses[child + 1] > losses[child]
                     if losses[child] <= loss:
                         break
-                    losses[place], rows[place] = losses[child], rows[child]
-                    place, child = child, 2 * child - top + 1
-                losses[place], rows[place] = loss, first_row + row
+                    losses[slot], rows[slot] = losses[child], rows[child]
+                    slot, child = child, 2 * child - top + 1
+                losses[slot], rows[slot] = loss, first_row + row
                 worst_loss[site] = losses[top]

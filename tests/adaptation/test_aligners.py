@@ -176,10 +176,24 @@ def test_ot3_refuses_missing_labels(labels):
         align("ot3", np.eye(3), labels, np.eye(3))
 
 
-def test_frames_with_columns_in_another_order_are_refused():
-    source = pd.DataFrame(np.eye(3), columns=list("abc"))
-    with pytest.raises(InputError, match="another order"):
-        align("scaling", source, None, source[list("cab")])
+@every_method
+def test_data_frames_are_matched_by_column_name(method):
+    rng = np.random.default_rng(0)
+    source, target = (rng.normal(size=(20, 3)) * [1, 10, 100] + shift for shift in (0, 5))
+    labels = np.arange(20) % 2
+    expected = align(method, source, labels, target).target_map.apply(target)
+    source, target = (pd.DataFrame(rows, columns=list("abc")) for rows in (source, target))
+    target_map = align(method, source, labels, target[list("cab")]).target_map
+    np.testing.assert_allclose(target_map.apply(target[list("bca")]), expected, atol=1e-9)
+
+
+def test_the_map_refuses_other_features():
+    frame = pd.DataFrame(np.eye(3), columns=list("abc"))
+    target_map = align("scaling", frame, None, frame).target_map
+    with pytest.raises(InputError, match=r"Missing from the target: 'b'.*Unexpected.*'d'"):
+        target_map.apply(frame.rename(columns={"b": "d"}))
+    with pytest.raises(InputError, match="expected 3 features"):
+        target_map.apply(np.ones((5, 1)))
 
 
 def test_nan_is_refused():

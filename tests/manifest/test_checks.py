@@ -41,7 +41,7 @@ def test_every_fault_is_found_in_one_pass(exams, tmp_path):
     assert "no t2" in findings[0].message
     assert "TotalSegmentator" in findings[1].remedy
     assert "Windows drive" in findings[2].message
-    assert "'c_gland.nii'" in findings[3].remedy
+    assert "another ending" in findings[3].remedy
 
 
 def test_a_cell_copied_down_or_across_is_a_warning(exams):

@@ -107,7 +107,7 @@ def test_a_workbook_with_two_manifests_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("m.csv", CLEAN.encode("cp1252"), "line 2 is not UTF-8.*CSV UTF-8"),
+        ("m.csv", CLEAN.encode("cp1252"), "not UTF-8.*CSV UTF-8"),
         ("m.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("m.csv", HEADER.encode("utf-16-le"), "UTF-16"),
         ("m.csv", b"", "empty"),
@@ -146,6 +146,7 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path, monkeypatch):
         (CLEAN + "Total: 3\n", "row 5 has no scanner"),
         (CLEAN + "na,3T\n", "rows 3 and 5 have the same case"),
         (CLEAN + "x" * 300 + ",3T\n", "too long for a file name"),
+        (CLEAN + "a/:" * 40 + ",3T\n", "too long for a file name: 280 bytes"),
         (CLEAN.replace("none", "N/A"), "may mean benign or unlabelled"),
         ("case,scanner,simulated\na,3T,maybe", "yes or no"),
     ],

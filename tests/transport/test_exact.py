@@ -54,7 +54,7 @@ def test_a_useless_guess_still_ends_at_the_optimum(kind, monkeypatch):
         prices = np.random.default_rng(0).integers(0, 2**45, len(sites)).astype(float)
         sparse_network = network.Network(sites, points)
         sparse_network.width = 1
-        sparse_network.survey(prices)
+        sparse_network.widen_all(prices)
         return sparse_network, prices
 
     monkeypatch.setattr(multiscale, "guess_prices", useless_guess)

@@ -98,3 +98,22 @@ def test_an_input_is_never_overwritten(tmp_path, frames):
 def test_a_misspelt_column_to_ignore_is_refused(tmp_path, frames):
     with pytest.raises(InputError, match="'agee'"):
         rank(*saved(tmp_path, *frames), ignore=["agee"])
+
+
+def test_a_pyradiomics_batch_output_is_ranked_as_saved(tmp_path, frames):
+    names = [f"original_glcm_{name}" for name in ("Id", "Idm", *"abcdef")]
+    for side, frame in zip(("source", "target"), frames, strict=True):
+        rows = np.arange(len(frame))
+        described = pd.DataFrame({"PatientID": rows + 1000, "Image": "1/t2.nrrd", "Label": 1})
+        described["diagnostics_Versions_Numpy"] = "1.26.4"
+        described["diagnostics_Configuration_Settings"] = "{'label': 1, 'distances': [1]}"
+        described["diagnostics_Image-original_Spacing"] = "(0.5, 0.5, 3.0)"
+        described["diagnostics_Mask-original_VoxelNum"] = rows % 17
+        table = pd.concat([described, frame.set_axis(names, axis="columns")], axis="columns")
+        failed = pd.DataFrame({"PatientID": [7], "Image": "7/t2.nrrd", "Label": 1})
+        pd.concat([failed, table]).to_csv(tmp_path / f"{side}.csv", index=False)
+    result = rank(tmp_path / "source.csv", tmp_path / "target.csv")
+    assert result.ranking.feature_names == tuple(names)
+    np.testing.assert_array_equal(result.ranking.stability, rank_features(*frames).stability)
+    assert result.findings[0].message.endswith("data rows 1")
+    assert "PatientID, Image, Label, 4 diagnostics columns" in result.findings[-1].message
