@@ -7,11 +7,16 @@ _HIGHEST_B_FOR_ADC = 1000.0
 _TYPICAL_GLAND_ADC = 1300.0
 
 
+def same_b_value(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Scanners report 995 and 1005 for a b-value of 1000."""
+    return np.abs(one - other) <= np.maximum(0.02 * np.maximum(one, other), 5.0)
+
+
 def shells(b_values: np.ndarray) -> list[np.ndarray]:
-    """The volumes of each b-value, lowest first. Scanners report 995 and 1005 for one of 1000."""
+    """The volumes of each b-value, lowest first."""
     order = np.argsort(b_values, kind="stable")
     ascending = b_values[order]
-    is_new = np.diff(ascending) > np.maximum(0.02 * ascending[1:], 5.0)
+    is_new = ~same_b_value(ascending[:-1], ascending[1:])
     return np.split(order, np.flatnonzero(is_new) + 1)
 
 

@@ -4,7 +4,7 @@ from itertools import permutations, product
 
 import numpy as np
 
-from prostate_da.errors import InputError
+from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.volume import Grid, Volume
 
 Box = tuple[slice, ...]
@@ -12,6 +12,8 @@ Box = tuple[slice, ...]
 # Cosines between axes. Below the first a header is exact; below the second it is only rounded.
 _EXACT_COSINE = 1e-6
 _ROUNDED_COSINE = 1e-3
+# More shear than that is still rounding, if taking it out moves no voxel further than this.
+_ROUNDED_SHIFT_MM = 0.3
 _PLAUSIBLE_SPACING_MM = (1e-3, 1e3)
 _FARTHEST_ORIGIN_MM = 1e6
 _AXIS_ORDERS = np.array(list(permutations(range(3))))
@@ -32,10 +34,27 @@ def checked_grid(shape: tuple[int, ...], affine: np.ndarray) -> Grid:
             "independent axes with voxel sizes in mm",
             "Export the image again.",
         )
-    if _EXACT_COSINE < _largest_cosine(grid) < _ROUNDED_COSINE:
-        left, _, right = np.linalg.svd(directions(grid))
-        grid.affine[:3, :3] = left @ right * grid.spacing_mm
-    return grid
+    if _largest_cosine(grid) <= _EXACT_COSINE:
+        return grid
+    square = _nearest_perpendicular(grid)
+    shift_mm = np.linalg.norm(corners_mm(square) - corners_mm(grid), axis=1).max()
+    return grid if is_sheared(grid) and shift_mm > _ROUNDED_SHIFT_MM else square
+
+
+def unoriented(lack: str) -> Finding:
+    message = (
+        f"the header has {lack}; its axes are taken to run towards left, posterior and superior "
+        "from the origin"
+    )
+    return Finding("warning", message, "Check the overlay, or convert it again.")
+
+
+def _nearest_perpendicular(grid: Grid) -> Grid:
+    """The short axes turn most, which moves the voxels least."""
+    left, _, right = np.linalg.svd(directions(grid) * (grid.spacing_mm * grid.shape) ** 2)
+    affine = grid.affine.copy()
+    affine[:3, :3] = left @ right * grid.spacing_mm
+    return Grid(grid.shape, affine)
 
 
 def directions(grid: Grid) -> np.ndarray:

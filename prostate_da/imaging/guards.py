@@ -38,11 +38,13 @@ def reading(file: object, format_name: str) -> Iterator[None]:
     with located(file=file):
         try:
             yield
-        except InputError:
+        except (InputError, MemoryError):
             raise
         except PermissionError as error:
             raise InputError("permission to read it is denied", "Make it readable.") from error
         except Exception as error:
+            if "Failed to allocate memory" in str(error):  # ITK's words.
+                raise MemoryError from error
             raise InputError(
                 f"it cannot be read as {format_name}: it is truncated, damaged or of another "
                 f"format ({type(error).__name__})",

@@ -1,28 +1,41 @@
 """MetaImage (.mha, .mhd) and NRRD (.nrrd, .nhdr), through SimpleITK."""
 
+import math
 import os
 import re
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from prostate_da.errors import InputError
-from prostate_da.imaging.geometry import checked_grid
-from prostate_da.imaging.guards import check_size, reading
+from prostate_da.errors import Finding, InputError
+from prostate_da.imaging.compression import decompressed
+from prostate_da.imaging.geometry import checked_grid, unoriented
+from prostate_da.imaging.guards import check_complete, check_size, reading
 from prostate_da.imaging.volume import Volume
 
 ITK_SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
 _DATA_FILE_LINE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.+?) *\r?(?:\n|\Z)", re.M)
+_NO_FILE_NAME = re.compile(rb"^(LOCAL|Local|local|LIST)( |$)|%\d*d")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _IS_COMPRESSED = re.compile(rb"^(CompressedData *= *[Tt1]|encoding: *gz)", re.M)
-_IS_BIG_ENDIAN = re.compile(rb"ByteOrderMSB *= *[Tt1]")
-_ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
+_IS_BZIP2 = re.compile(rb"^encoding: *bz", re.M)
+_HAS_DIRECTIONS = re.compile(rb"^space directions:", re.M)
+_UNITS_LINE = re.compile(r"^(?:space units:|units:|DistanceUnits *=)(.*)", re.M)
+_MM_PER_UNIT = {
+    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1.0),
+    **dict.fromkeys(("cm", "centimeter", "centimetre"), 10.0),
+    **dict.fromkeys(("m", "meter", "metre"), 1000.0),
+    **dict.fromkeys(("um", "µm", "μm", "micron", "micrometer", "micrometre"), 0.001),
+}
+_NO_LENGTHS = {"s", "ms", "sec", "msec", "second", "pixel", "voxel", "none", "unknown"}
 
 
-def read_itk(path: Path) -> Volume:
+def read_itk(path: Path, findings: list[Finding]) -> Volume:
+    import SimpleITK as sitk
+
     with reading(path, "MetaImage or NRRD"):
+        header, stored = _header_and_voxels(path)
         reader = _header_reader(path)
         size, components = reader.GetSize(), reader.GetNumberOfComponents()
         check_size([*size, components] if components > 1 else size)
@@ -32,13 +45,19 @@ def read_itk(path: Path) -> Volume:
                 "dimensions",
                 "Save one file for each echo or component.",
             )
-        data = _voxels(path, reader)
+        if _IS_COMPRESSED.search(header):  # ITK ignores a failed checksum.
+            value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+            declared_bytes = math.prod(size) * components * value_bytes
+            check_complete(len(decompressed(stored, declared_bytes, findings)), declared_bytes)
+        if header.startswith(b"NRRD") and not _HAS_DIRECTIONS.search(header):
+            findings.append(unoriented("no space directions"))
+        data = sitk.GetArrayFromImage(reader.Execute())
         data = np.moveaxis(data, -1, 0).T if components > 1 else data.T
         if len(size) == 2:
             data = np.expand_dims(data, 2)
         if data.shape[3:] == (1,):
             data = data[..., 0]
-        return Volume(data, checked_grid(data.shape, _affine(reader)))
+        return Volume(data, checked_grid(data.shape, _affine(reader, _unit_mm(header))))
 
 
 def header_fields(path: Path) -> dict[str, str]:
@@ -52,47 +71,57 @@ def detached_data_files(path: Path) -> list[Path]:
     if path.suffix.lower() not in (".mhd", ".nhdr"):
         return []
     line = _DATA_FILE_LINE.search(path.read_bytes())
-    return [path.parent / os.fsdecode(line[1])] if line else []
-
-
-def _voxels(path: Path, reader: Any) -> np.ndarray:
-    """The array in ITK's order. ITK ignores a failed checksum, so zlib sees compressed voxels."""
-    import SimpleITK as sitk
-
-    header, stored = _header_and_voxels(path)
-    if not _IS_COMPRESSED.search(header):
-        return sitk.GetArrayFromImage(reader.Execute())
-    content = zlib.decompress(stored, wbits=_ZLIB_OR_GZIP)
-    if header.startswith(b"NRRD") or _IS_BIG_ENDIAN.search(header):
-        return sitk.GetArrayFromImage(reader.Execute())
-    components = reader.GetNumberOfComponents()
-    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
-    shape = reader.GetSize()[::-1] + ((components,) if components > 1 else ())
-    return np.frombuffer(content, dtype).reshape(shape)
+    return (
+        [path.parent / os.fsdecode(line[1])] if line and not _NO_FILE_NAME.search(line[1]) else []
+    )
 
 
 def _header_and_voxels(path: Path) -> tuple[bytes, bytes]:
     content = path.read_bytes()
-    if detached := [file for file in detached_data_files(path) if file.is_file()]:
-        return content, detached[0].read_bytes()
     end = (_BLANK_LINE if content.startswith(b"NRRD") else _DATA_FILE_LINE).search(content)
-    return (content[: end.end()], content[end.end() :]) if end else (content, b"")
+    header, stored = (content[: end.end()], content[end.end() :]) if end else (content, b"")
+    if _IS_BZIP2.search(header):
+        raise InputError("it is compressed with bzip2; expected gzip or raw", "Save it with gzip.")
+    for file in detached_data_files(path):
+        if not file.is_file():
+            raise InputError(
+                "the file of voxels that this header names is missing",
+                "Keep the two files together, under the names that they were saved with.",
+            )
+        stored = file.read_bytes()
+    return header, stored
+
+
+def _unit_mm(header: bytes) -> float:
+    """ITK takes every length for millimetres, whatever unit the header states."""
+    stated = " ".join(_UNITS_LINE.findall(header.decode(errors="replace"))).lower()
+    units = set(re.findall(r"[^\W\d]+", stated))
+    units = {unit.removesuffix("s") for unit in units - _NO_LENGTHS} - _NO_LENGTHS
+    sizes_mm = {_MM_PER_UNIT.get(unit, 0.0) for unit in units} or {1.0}
+    if len(sizes_mm) > 1 or not all(sizes_mm):
+        raise InputError(
+            f"its axes are in {' and '.join(sorted(units))}; expected one of mm, cm, m and µm",
+            "Save it with its voxel sizes in mm.",
+        )
+    return sizes_mm.pop()
 
 
 def _header_reader(path: Path) -> Any:
     import SimpleITK as sitk
 
     reader = sitk.ImageFileReader()
+    reader.SetImageIO("MetaImageIO" if path.suffix.lower() in (".mha", ".mhd") else "NrrdImageIO")
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     return reader
 
 
-def _affine(reader: Any) -> np.ndarray:
+def _affine(reader: Any, unit_mm: float) -> np.ndarray:
     dimensions = reader.GetDimension()
     spatial = min(dimensions, 3)
     steps = np.reshape(reader.GetDirection(), (dimensions, dimensions)) * reader.GetSpacing()
     affine = np.eye(4)
     affine[:spatial, :spatial] = steps[:spatial, :spatial]
     affine[:spatial, 3] = reader.GetOrigin()[:spatial]
+    affine[:spatial] *= unit_mm
     return affine

@@ -1,6 +1,7 @@
 """NIfTI in and out. NIfTI positions are RAS; ours are LPS."""
 
 import gzip
+import io
 import math
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.files import atomic_path
-from prostate_da.imaging.geometry import checked_grid, corners_mm
+from prostate_da.imaging.compression import decompressed, is_gzip
+from prostate_da.imaging.geometry import checked_grid, corners_mm, unoriented
 from prostate_da.imaging.guards import check_complete, check_size, reading
 from prostate_da.imaging.volume import Grid, Volume
 
@@ -39,9 +41,10 @@ def write_nifti(path: Path, volume: Volume, comment: str = "") -> None:
 
 def read_nifti(path: Path, findings: list[Finding]) -> Volume:
     with reading(path, "NIfTI"):
-        image: Any = nib.load(path)
-        check_size(image.shape)
-        data = _voxels(path, image.dataobj)
+        content = path.read_bytes()
+        header = _header(content)
+        check_size(header.get_data_shape())
+        data = _voxels(content, header, findings)
         shape = (*data.shape, 1, 1)[:3]
         extra_axes = [size for size in data.shape[3:] if size > 1]
         if len(extra_axes) > 1:
@@ -49,40 +52,45 @@ def read_nifti(path: Path, findings: list[Finding]) -> Volume:
                 f"the image has shape {data.shape}; expected three or four dimensions",
                 "Save one file for each echo or component.",
             )
-        grid = _grid(image.header, shape, findings)
+        grid = _grid(header, shape, findings)
         return Volume(data.reshape(*shape, *extra_axes, order="F"), grid)
 
 
-def _voxels(path: Path, stored: Any) -> np.ndarray:
-    if stored.dtype.kind not in "iuf":
+def _header(content: bytes) -> Any:
+    """By content, since downloads and renaming leave `.gz` on plain files, and off packed ones."""
+    stream = gzip.open(io.BytesIO(content)) if is_gzip(content) else io.BytesIO(content)  # noqa: SIM115
+    start = stream.read(nib.Nifti2Header.sizeof_hdr)
+    version = nib.Nifti2Header if nib.Nifti2Header.may_contain_header(start) else nib.Nifti1Header
+    return version(start[: version.sizeof_hdr])
+
+
+def _voxels(content: bytes, header: Any, findings: list[Finding]) -> np.ndarray:
+    dtype, shape = header.get_data_dtype(), header.get_data_shape()
+    if dtype.kind not in "iuf":
         raise InputError(
-            f"the voxels are of type {stored.dtype}; expected real numbers",
+            f"the voxels are of type {dtype}; expected real numbers",
             "Export the grey-scale magnitude image.",
         )
+    offset, count = max(header.get_data_offset(), header.single_vox_offset), math.prod(shape)
     # nibabel stops at the last voxel, so it never reaches the checksum that shows damage.
-    content = path.read_bytes()
-    if path.suffix.lower() == ".gz":
-        content = gzip.decompress(content)
-    count = math.prod(map(int, stored.shape))
-    check_complete(len(content) - stored.offset, count * stored.dtype.itemsize)
-    data = np.frombuffer(content, stored.dtype, count, stored.offset)
-    data = data.astype(stored.dtype.newbyteorder("="), copy=False).reshape(stored.shape, order="F")
-    if (stored.slope, stored.inter) == (1, 0):
+    if is_gzip(content):
+        content = decompressed(content, offset + count * dtype.itemsize, findings)
+    check_complete(len(content) - offset, count * dtype.itemsize)
+    data = np.frombuffer(content, dtype, count, offset)
+    data = data.astype(dtype.newbyteorder("="), copy=False).reshape(shape, order="F")
+    slope, intercept = header.get_slope_inter()
+    if (slope, intercept) in ((None, None), (1, 0)):
         return data
-    return data * np.float32(stored.slope) + np.float32(stored.inter)
+    return data * np.float32(slope) + np.float32(intercept)
 
 
 def _grid(header: Any, shape: tuple[int, ...], findings: list[Finding]) -> Grid:
     """The sform if it is set, else the qform, else the voxel sizes alone."""
     unit_mm = _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) % 8, 1.0)
     to_lps_mm = np.diag([unit_mm, unit_mm, unit_mm, 1.0]) @ _SWAP_RAS_AND_LPS
-    sform, qform = header.get_sform(coded=True)[0], header.get_qform(coded=True)[0]
+    sform, qform = header.get_sform(coded=True)[0], _qform(header)
     if sform is None and qform is None:
-        message = (
-            "the header has neither qform nor sform; its axes are taken to run towards left, "
-            "posterior and superior from the origin"
-        )
-        findings.append(Finding("warning", message, "Check the overlay, or convert it again."))
+        findings.append(unoriented("neither qform nor sform"))
         return checked_grid(shape, np.diag([*header["pixdim"][1:4] * unit_mm, 1.0]))
     grid = checked_grid(shape, to_lps_mm @ (qform if sform is None else sform))
     if sform is not None and qform is not None:
@@ -93,3 +101,12 @@ def _grid(header: Any, shape: tuple[int, ...], findings: list[Finding]) -> Grid:
             remedy = "Check the overlay: viewers built on ITK may use the qform."
             findings.append(Finding("warning", message, remedy))
     return grid
+
+
+def _qform(header: Any) -> np.ndarray | None:
+    """Rounding can make the quaternion of a half turn longer than 1, which nibabel refuses."""
+    keys = "quatern_b", "quatern_c", "quatern_d"
+    length = math.hypot(*(header[key] for key in keys))
+    for key in keys:
+        header[key] /= max(length, 1.0)
+    return header.get_qform(coded=True)[0]

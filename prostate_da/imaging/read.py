@@ -12,7 +12,12 @@ from prostate_da.imaging.dicom.series import folder_files, select_stack
 from prostate_da.imaging.diffusion import shells
 from prostate_da.imaging.itk_formats import ITK_SUFFIXES, detached_data_files, read_itk
 from prostate_da.imaging.nifti import read_nifti
-from prostate_da.imaging.sidecars import sidecar_b_values, sidecar_path, sidecar_times_s
+from prostate_da.imaging.sidecars import (
+    sidecar_b_values,
+    sidecar_hint,
+    sidecar_path,
+    sidecar_times_s,
+)
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
 
@@ -58,8 +63,8 @@ def read_3d(source: Source, findings: list[Finding], *, adc: bool = False) -> Vo
     if image.count > 1:
         raise InputError(
             f"it holds {image.count} images at each slice position; expected one",
-            "Check the column: only dwi and dce take several. In a folder of several series, "
-            "pick one with folder#<SeriesInstanceUID>; `prostate-da scan` lists them.",
+            "Check the column: only dwi and dce take several. Pick one volume of a file with "
+            "file#0, or one series of a folder with folder#<SeriesInstanceUID>.",
             file=source,
         )
     return image.volume
@@ -68,14 +73,14 @@ def read_3d(source: Source, findings: list[Finding], *, adc: bool = False) -> Vo
 def read_diffusion(source: Source, findings: list[Finding]) -> tuple[Volume, np.ndarray | None]:
     """A 4D volume and the b-value of each image. Only a lone image may be without one."""
     image = _read(source, findings)
-    b_values = sidecar_b_values(source)
+    b_values = _listed_b_values(source)
     if b_values is None:
         b_values = image.b_values
     found = 0 if b_values is None else len(b_values)
     if found != image.count and (found or image.count > 1):
         raise InputError(
             f"it holds {image.count} diffusion images and {found} b-values; expected one for each",
-            f"List them in {sidecar_path(source, '.bval')}, such as: 50 400 800",
+            f"List them in {sidecar_hint(source, '.bval')}, such as: 50 400 800",
             file=source,
         )
     grid = image.volume.grid
@@ -90,7 +95,7 @@ def read_dynamic(source: Source, findings: list[Finding]) -> tuple[Volume, np.nd
     if times_s is None:
         times_s = image.times_s
     remedy = (
-        f"Give each time point's start, in seconds, in {sidecar_path(source, '.json')}, such as "
+        f"Give each time point's start, in seconds, in {sidecar_hint(source, '.json')}, such as "
         '{"FrameTimesStart": [0, 7.5, 15]}.'
     )
     if times_s is None:
@@ -112,7 +117,7 @@ def read_dynamic(source: Source, findings: list[Finding]) -> tuple[Volume, np.nd
 def has_several_b_values(source: Source) -> bool:
     """Whether ADC can be computed from this series. No pixel is read; a bad series gives False."""
     try:
-        b_values = sidecar_b_values(source)
+        b_values = _listed_b_values(source)
         if b_values is None and format_of(source.path) == "dicom":
             b_values = select_stack(source, []).b_values
     except InputError:
@@ -159,15 +164,28 @@ def _read(source: Source, findings: list[Finding], *, adc: bool = False) -> _Ima
         if stored_as == "dicom":
             stack = select_stack(source, found, adc=adc)
             image = _Image(stack_volume(stack), stack.b_values, stack.times_s, stack.is_ordered)
-        elif source.selector:
-            raise InputError(
-                f"#{source.selector} follows an image file; it can only pick series of a DICOM "
-                "folder or labels of a mask",
-                "Remove it.",
-            )
-        elif stored_as == "nifti":
-            image = _Image(read_nifti(source.path, found))
         else:
-            image = _Image(read_itk(source.path))
+            volume = (read_nifti if stored_as == "nifti" else read_itk)(source.path, found)
+            image = _Image(_numbered_volume(volume, source.selector) if source.selector else volume)
     findings.extend(finding.located(file=source) for finding in found)
     return image
+
+
+def _numbered_volume(volume: Volume, selector: str) -> Volume:
+    """One channel of a 4D file, counted from 0 as in a data set's description."""
+    channels = volume.data.reshape(*volume.grid.shape, -1)
+    if not (selector.isdecimal() and int(selector) < channels.shape[3]):
+        raise InputError(
+            f"#{selector} follows an image file; expected the number of one of its volumes, from "
+            f"0 to {channels.shape[3] - 1}",
+            "Correct it, or remove it.",
+        )
+    return Volume(channels[..., int(selector)], volume.grid)
+
+
+def _listed_b_values(source: Source) -> np.ndarray | None:
+    """The sidecar's b-values for the volumes that the cell names."""
+    b_values = sidecar_b_values(source)
+    if b_values is None or format_of(source.path) == "dicom" or not source.selector.isdecimal():
+        return b_values
+    return b_values[int(source.selector) :][:1]

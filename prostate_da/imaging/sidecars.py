@@ -22,6 +22,13 @@ def sidecar_path(source: Source, suffix: str) -> Path:
     return (path.with_suffix("") if path.suffix.lower() == ".gz" else path).with_suffix(suffix)
 
 
+def sidecar_hint(source: Source, suffix: str) -> str:
+    """Where `sidecar_path` is, for a message. An input's own name may be a patient's."""
+    if source.path.is_dir() and source.selector:
+        return f"a file {sidecar_path(source, suffix).name} in this folder"
+    return f"a {suffix} file of the same name beside it"
+
+
 def sidecar_b_values(source: Source) -> np.ndarray | None:
     path = sidecar_path(source, ".bval")
     if not path.is_file():

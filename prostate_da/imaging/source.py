@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Source:
-    """A file or DICOM folder. `selector` is what follows `#`: series UIDs or a segment's label."""
+    """A file or DICOM folder. `selector` follows `#`: series UIDs, a volume or a segment."""
 
     path: Path
     selector: str = ""

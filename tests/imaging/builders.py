@@ -1,11 +1,12 @@
 """Write arrays as the files that users bring. A volume's first axis is a DICOM image's columns."""
 
+from copy import deepcopy
 from itertools import permutations, product
 
 import numpy as np
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
+from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 from pydicom.valuerep import DSfloat
 from scipy.spatial.transform import Rotation
 
@@ -139,6 +140,37 @@ def mr_volumes(volume, elements_of_each, **common):
     ]
 
 
+def as_enhanced(slices):
+    """The slices as the frames of one enhanced MR file, with their elements in its groups."""
+    groups = []
+    for one in slices:
+        time = f"20200101{one.AcquisitionTime}" if "AcquisitionTime" in one else ""
+        own = {
+            "PlanePositionSequence": {"ImagePositionPatient": one.ImagePositionPatient},
+            "PlaneOrientationSequence": {"ImageOrientationPatient": one.ImageOrientationPatient},
+            "PixelMeasuresSequence": {"PixelSpacing": one.PixelSpacing},
+            "FrameContentSequence": {"FrameAcquisitionDateTime": time},
+            "MREchoSequence": {"EffectiveEchoTime": float(one.EchoTime)},
+            "MRTimingAndRelatedParametersSequence": {
+                "RepetitionTime": one.RepetitionTime,
+                "FlipAngle": one.get("FlipAngle"),
+            },
+            "MRImageFrameTypeSequence": {
+                "FrameType": one.ImageType,
+                "ComplexImageComponent": one.get("ComplexImageComponent", ""),
+            },
+        }
+        groups.append(item(**{name: [item(**fields)] for name, fields in own.items()}))
+    dataset = deepcopy(slices[0])
+    for keyword in _ONLY_CLASSIC:
+        dataset.pop(keyword, None)
+    dataset.SOPClassUID, dataset.NumberOfFrames = EnhancedMRImageStorage, len(slices)
+    dataset.ImageType = ["ORIGINAL", "PRIMARY", "T1", "MIXED"]
+    dataset.PerFrameFunctionalGroupsSequence = groups
+    dataset.PixelData = b"".join(one.PixelData for one in slices)
+    return dataset
+
+
 def item(**elements):
     dataset = Dataset()
     for keyword, value in elements.items():
@@ -150,6 +182,10 @@ def decimals(values):
     return [DSfloat(round(float(value), 8), auto_format=True) for value in values]
 
 
+_ONLY_CLASSIC = (
+    *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "AcquisitionTime"),
+    *("EchoTime", "RepetitionTime", "FlipAngle", "ScanningSequence", "ScanOptions"),
+)
 _ANY_MR_IMAGE = {
     "SOPClassUID": MRImageStorage,
     "Modality": "MR",

@@ -13,12 +13,14 @@ from pydicom.sr.codedict import codes
 from prostate_da.errors import InputError
 from prostate_da.imaging.dicom import tree
 from prostate_da.imaging.dicom.series import select_series
+from prostate_da.imaging.geometry import corners_mm, is_sheared
 from prostate_da.imaging.read import read_3d, read_volume, source_files
 from prostate_da.imaging.resample import resample
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
 from tests.imaging.builders import (
     PATIENT_NAME,
+    item,
     mr_slices,
     oblique_grid,
     random_volume,
@@ -62,16 +64,16 @@ def test_a_missing_slice_is_an_error_that_names_the_gap(tmp_path):
     paths = save_datasets(tmp_path, mr_slices(VOLUME))
     paths[2].unlink()
     with pytest.raises(
-        InputError, match=rf"gap of 6.0 mm between {paths[1].name}.*{paths[3].name}"
+        InputError, match=rf"{paths[1].name}: .*gap of 6.0 mm.* -42.4 mm.* -36.4 mm"
     ):
         read_volume(Source(tmp_path), [])
 
 
 @pytest.mark.parametrize("copied", [slice(2, 3), slice(None)])
-def test_duplicated_slices_are_an_error_that_names_both_files(tmp_path, copied):
+def test_duplicated_slices_are_an_error_that_names_the_copy(tmp_path, copied):
     for path in save_datasets(tmp_path, mr_slices(VOLUME))[copied]:
         shutil.copy(path, f"{path}-copy")
-    with pytest.raises(InputError, match=r"duplicated: it is in (IM\d+) and \1-copy"):
+    with pytest.raises(InputError, match=r"IM\d+-copy: the slice at \S+ mm is duplicated"):
         read_volume(Source(tmp_path), [])
 
 
@@ -215,3 +217,78 @@ def test_a_last_slice_too_short_to_be_known_as_dicom_is_a_warning(tmp_path, kept
     last.write_bytes(last.read_bytes()[:kept_bytes])
     assert read_volume(Source(tmp_path), findings).grid.shape[2] == 5
     assert [(finding.severity, finding.file) for finding in findings] == [("warning", str(last))]
+
+
+@pytest.mark.parametrize("side", [20, 200])  # pydicom treats values over 64 kB differently.
+def test_pixel_data_of_unknown_vr_gives_the_same_values(tmp_path, side):
+    volume = random_volume(oblique_grid((side, side, 2)))
+    for path in save_datasets(tmp_path, mr_slices(volume)):
+        content = path.read_bytes()
+        assert content.count(b"\xe0\x7f\x10\x00OW") == 1
+        path.write_bytes(content.replace(b"\xe0\x7f\x10\x00OW", b"\xe0\x7f\x10\x00UN"))
+    assert_reads_as(tmp_path, volume)
+
+
+@pytest.mark.parametrize(("cosine_decimals", "position_decimals"), [(2, 6), (3, 1), (6, 1)])
+def test_rounded_geometry_is_no_shear(tmp_path, cosine_decimals, position_decimals):
+    volume = random_volume(oblique_grid((120, 120, 12), (0.27, 0.27, 3)))
+    datasets = mr_slices(volume)
+    for one in datasets:
+        one.ImageOrientationPatient = np.round(
+            one.ImageOrientationPatient, cosine_decimals
+        ).tolist()
+        one.ImagePositionPatient = np.round(one.ImagePositionPatient, position_decimals).tolist()
+    save_datasets(tmp_path, datasets)
+    grid = read_volume(Source(tmp_path), []).grid
+    assert not is_sheared(grid)
+    np.testing.assert_allclose(corners_mm(grid), corners_mm(volume.grid), atol=0.25)
+
+
+def test_decimal_commas_are_read(tmp_path):
+    for path in save_datasets(tmp_path, mr_slices(VOLUME)):
+        assert b"0.7\\0.6" in path.read_bytes()
+        path.write_bytes(path.read_bytes().replace(b"0.7\\0.6", b"0,7\\0,6"))
+    assert_reads_as(tmp_path, VOLUME)
+
+
+@pytest.mark.parametrize(
+    ("elements", "cause"),
+    [
+        ({"PhotometricInterpretation": "MONOCHROME1"}, "MONOCHROME1"),
+        ({"PhotometricInterpretation": "PALETTE COLOR"}, "colour palette"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}, "tiled.*dcm2niix"),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "VFRAME"], "ImagePositionPatient": None}, "tiled"),
+    ],
+)
+def test_a_sound_series_that_cannot_be_used_is_refused_with_the_cause(tmp_path, elements, cause):
+    write_dicom_series(tmp_path, VOLUME, **elements)
+    with pytest.raises(InputError, match=cause):
+        read_volume(Source(tmp_path), [])
+
+
+def test_a_real_world_mapping_settles_what_inverted_grey_means(tmp_path):
+    mapping = [item(RealWorldValueSlope=2.0, RealWorldValueIntercept=0.0)]
+    elements = {
+        "PhotometricInterpretation": "MONOCHROME1",
+        "RealWorldValueMappingSequence": mapping,
+    }
+    write_dicom_series(tmp_path, VOLUME, **elements)
+    assert_reads_as(tmp_path, Volume(2 * VOLUME.data, VOLUME.grid))
+
+
+def test_a_compression_with_no_decoder_is_named(tmp_path):
+    (dataset,) = mr_slices(SAGITTAL)
+    dataset.compress(syntaxes.RLELossless)
+    dataset.file_meta.TransferSyntaxUID = syntaxes.MPEG2MPML
+    with pytest.raises(InputError, match="compressed as MPEG2"):
+        read_volume(Source(save_datasets(tmp_path, [dataset])[0]), [])
+
+
+def test_only_a_findings_file_holds_a_file_name(tmp_path):
+    findings = []
+    save_datasets(tmp_path, mr_slices(VOLUME))
+    save_datasets(tmp_path, mr_slices(SAGITTAL, part=9))[0].rename(tmp_path / "SURNAME_ref.dcm")
+    read_volume(Source(tmp_path), findings)
+    (finding,) = findings
+    assert finding.file == str(tmp_path / "SURNAME_ref.dcm")
+    assert "SURNAME" not in finding.message + finding.remedy

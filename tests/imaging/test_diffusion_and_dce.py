@@ -19,6 +19,7 @@ from prostate_da.imaging.read import (
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
 from tests.imaging.builders import (
+    as_enhanced,
     item,
     mr_volumes,
     oblique_grid,
@@ -37,6 +38,7 @@ PRIVATE_B_VALUES = {
     "ge": lambda b: (0x43, "GEMS_PARM_01", 0x39, "IS", [b, 8, 0, 0]),
     "ge-offset": lambda b: (0x43, "GEMS_PARM_01", 0x39, "IS", [10**9 + b, 8, 0, 0]),
     "philips": lambda b: (0x2001, "Philips Imaging DD 001", 0x03, "FL", b),
+    "united-imaging": lambda b: (0x65, "Image Private Header", 0x0A, "FD", b),
     "philips-as-bytes": lambda b: (0x2001, "Philips Imaging DD 001", 3, "OB", struct.pack("<f", b)),
 }
 
@@ -119,7 +121,7 @@ def test_b_values_come_from_an_enhanced_files_frames(tmp_path):
 def test_b_values_come_from_a_bval_file_which_must_match(tmp_path):
     source = Source(write_volume(tmp_path / "dwi.nii.gz", SERIES))
     assert not has_several_b_values(source)
-    with pytest.raises(InputError, match=r"4 diffusion images and 0 b-values.*dwi\.bval"):
+    with pytest.raises(InputError, match=r"4 diffusion images and 0 b-values.*\.bval file"):
         read_diffusion(source, [])
     (tmp_path / "dwi.bval").write_text("800 0 1400")
     with pytest.raises(InputError, match="4 diffusion images and 3 b-values"):
@@ -214,13 +216,57 @@ def test_philips_time_points_with_their_own_scale_slopes_share_one_scale(tmp_pat
     assert_dynamic(Source(tmp_path))
 
 
+@pytest.mark.parametrize("syntax", [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
+def test_each_philips_frame_is_read_by_its_own_scale_slope(tmp_path, syntax):
+    scales = 1 + np.arange(12).reshape(4, 3).T % 5
+    scaled = Volume(SERIES.data * scales, SERIES.grid)
+    dataset = as_enhanced(mr_volumes(scaled, each("AcquisitionTime", CLOCK)))
+    for groups, scale in zip(dataset.PerFrameFunctionalGroupsSequence, scales.T.flat, strict=True):
+        own = item()
+        own.private_block(0x2005, "Philips MR Imaging DD 001", create=True).add_new(
+            0x0E, "FL", 0.25 * scale
+        )
+        block = groups.private_block(0x2005, "Philips MR Imaging DD 005", create=True)
+        block.add_new(0x0F, "SQ", [own])
+    dataset.file_meta.TransferSyntaxUID = syntax
+    assert_dynamic(Source(save_datasets(tmp_path, [dataset])[0]))
+
+
+def test_b_values_may_differ_by_rounding_from_slice_to_slice(tmp_path):
+    datasets = mr_volumes(SERIES, each("DiffusionBValue", [800, 0, 1400, 100]))
+    datasets[1].DiffusionBValue, datasets[5].DiffusionBValue = 795, None
+    save_datasets(tmp_path, datasets)
+    assert_diffusion(Source(tmp_path))
+
+
+def test_time_points_may_differ_by_rounding_in_position_and_protocol(tmp_path):
+    datasets = one_series_a_time_point()
+    for dataset in datasets[3:6]:
+        dataset.ImagePositionPatient = np.add(dataset.ImagePositionPatient, 0.1).round(4).tolist()
+        dataset.ImageOrientationPatient = (
+            (np.array(dataset.ImageOrientationPatient) + 0.001).round(3).tolist()
+        )
+        dataset.RepetitionTime = "4000.01"
+    save_datasets(tmp_path, datasets)
+    assert_dynamic(Source(tmp_path))
+
+
+def test_one_volume_of_a_file_keeps_its_own_b_value(tmp_path):
+    source = Source(write_volume(tmp_path / "dwi.nii.gz", SERIES), "2")
+    (tmp_path / "dwi.bval").write_text("800 0 1400 100")
+    volume, b_values = read_diffusion(source, [])
+    np.testing.assert_array_equal(volume.data, SERIES.data[..., 2:3])
+    assert b_values.tolist() == [1400]
+    assert not has_several_b_values(source)
+
+
 @pytest.mark.parametrize("wiped", ["", "000000"])
 @pytest.mark.parametrize("selector", ["", uid("study", "series")])
 def test_wiped_times_are_asked_for_and_then_taken_from_a_sidecar(tmp_path, wiped, selector):
     save_datasets(tmp_path / "dce", mr_volumes(SERIES, each("AcquisitionTime", [wiped] * 4)))
     source = Source(tmp_path / "dce", selector)
     sidecar = tmp_path / "dce" / f"{selector}.json" if selector else tmp_path / "dce.json"
-    with pytest.raises(InputError, match=f"wiped.*{sidecar.name}"):
+    with pytest.raises(InputError, match=f"wiped.*{selector}.json"):
         read_dynamic(source, [])
     sidecar.write_text(json.dumps({"FrameTimesStart": TIMES_S}))
     assert_dynamic(source)

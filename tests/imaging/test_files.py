@@ -1,6 +1,7 @@
 """NIfTI, MetaImage and NRRD."""
 
 import gzip
+import tracemalloc
 
 import nibabel as nib
 import numpy as np
@@ -8,10 +9,12 @@ import pytest
 import SimpleITK as sitk
 
 from prostate_da.errors import InputError
+from prostate_da.imaging.geometry import is_sheared
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.read import read_volume, source_files
 from prostate_da.imaging.source import Source
-from tests.imaging.builders import random_volume, write_itk, write_volume
+from prostate_da.imaging.volume import Grid, Volume
+from tests.imaging.builders import oblique_grid, random_volume, write_itk, write_volume
 
 VOLUME = random_volume()
 RAS = np.diag([-1.0, -1, 1, 1]) @ VOLUME.grid.affine
@@ -133,3 +136,132 @@ def test_source_files_include_sidecars_and_detached_voxels(tmp_path):
         (tmp_path / name).touch()
     names = {file.name for file in source_files(Source(path))}
     assert names == {"dwi.1.mhd", "dwi.1.raw", "dwi.1.bval", "dwi.1.json"}
+
+
+def assert_reads_as_volume(path):
+    findings = []
+    read = read_volume(Source(path), findings)
+    np.testing.assert_array_equal(read.data, VOLUME.data)
+    np.testing.assert_allclose(read.grid.affine, VOLUME.grid.affine, atol=1e-4)
+    return findings
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nrrd"])
+def test_no_more_is_decompressed_than_the_header_declares(tmp_path, name):
+    path = write_volume(tmp_path / name, VOLUME)
+    header, content = b"", path.read_bytes()
+    if name == "a.nrrd":
+        header, content = content.split(b"\n\n", 1)
+        header = header.replace(b"encoding: raw", b"encoding: gzip") + b"\n\n"
+    path.write_bytes(header + gzip.compress(content + bytes(40_000_000), 1))
+    tracemalloc.start()
+    findings = assert_reads_as_volume(path)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 10_000_000
+    assert "checksum is not tested" in findings[0].message
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        lambda content: content,
+        lambda content: gzip.compress(content) + b"signature",
+        lambda content: gzip.compress(content[:999]) + gzip.compress(content[999:]),
+    ],
+    ids=["unpacked-by-a-browser", "trailing-bytes", "two-members"],
+)
+@pytest.mark.parametrize("version", [nib.Nifti1Image, nib.Nifti2Image])
+def test_a_sound_nifti_is_read_however_it_is_packed(tmp_path, pack, version):
+    (tmp_path / "a.nii.gz").write_bytes(pack(version(VOLUME.data, RAS).to_bytes()))
+    assert assert_reads_as_volume(tmp_path / "a.nii.gz") == []
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.mha", "a.nrrd"])
+def test_a_suffix_may_be_in_capitals(tmp_path, name):
+    assert_reads_as_volume(write_volume(tmp_path / name, VOLUME).rename(tmp_path / name.upper()))
+
+
+def test_a_quaternion_rounded_past_length_one_is_read(tmp_path):
+    image = nib.Nifti1Image(VOLUME.data, None)
+    image.set_qform(np.array([[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1]]), 1)
+    image.header["quatern_b"] = image.header["quatern_c"] = 0.70711
+    path = tmp_path / "a.nii"
+    path.write_bytes(image.header.binaryblock + bytes(4) + VOLUME.data.tobytes("F"))
+    read = read_volume(Source(path), [])
+    np.testing.assert_array_equal(read.data, VOLUME.data)
+    expected = sitk.ReadImage(path).TransformIndexToPhysicalPoint((1, 2, 3))
+    assert read.grid.positions_mm(np.array([1, 2, 3])) == pytest.approx(expected, abs=1e-4)
+
+
+def test_rounding_is_told_from_shear_by_how_far_it_moves_voxels(tmp_path):
+    rounded = oblique_grid(spacing_mm=(0.27, 0.27, 3)).affine.round(2)
+    assert is_sheared(Grid(VOLUME.grid.shape, rounded))
+    assert not is_sheared(read_saved(tmp_path, nib.Nifti1Image(VOLUME.data, rounded))[0].grid)
+    rounded[0, 2] += 0.3
+    assert is_sheared(read_saved(tmp_path, nib.Nifti1Image(VOLUME.data, rounded))[0].grid)
+
+
+def with_line(path, line):
+    before = b"encoding:" if path.suffix == ".nrrd" else b"DimSize"
+    path.write_bytes(path.read_bytes().replace(before, f"{line}\n".encode() + before, 1))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "unit_mm"),
+    [
+        ("a.nrrd", 'space units: "cm" "cm" "cm"', 10),
+        ("a.nrrd", 'space units: "m" "m" "m"', 1000),
+        ("a.nrrd", 'space units: "microns" "microns" "microns"', 0.001),
+        ("a.nrrd", 'space units: "" "" ""', 1),
+        ("a.mha", "DistanceUnits = cm", 10),
+    ],
+)
+def test_lengths_in_other_units_become_millimetres(tmp_path, name, line, unit_mm):
+    affine = np.diag([1 / unit_mm] * 3 + [1]) @ VOLUME.grid.affine
+    path = write_volume(tmp_path / name, Volume(VOLUME.data, Grid(VOLUME.grid.shape, affine)))
+    assert_reads_as_volume(with_line(path, line))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('space units: "inch" "inch" "inch"', "axes are in inch"),
+        ('space units: "mm" "mm" "cm"', "axes are in cm and mm"),
+        ("encoding: bzip2", "compressed with bzip2"),
+    ],
+)
+def test_a_sound_nrrd_that_cannot_be_used_is_refused_with_the_cause(tmp_path, line, cause):
+    with pytest.raises(InputError, match=cause):
+        read_volume(Source(with_line(write_volume(tmp_path / "a.nrrd", VOLUME), line)), [])
+
+
+def test_a_nrrd_with_no_orientation_is_a_warning(tmp_path):
+    header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nspacings: 1 1 3\nencoding: raw\n\n"
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + bytes(8))
+    findings = []
+    read_volume(Source(tmp_path / "a.nrrd"), findings)
+    assert "no space directions" in findings[0].message
+
+
+@pytest.mark.parametrize("name", ["a.mhd", "a.nhdr"])
+def test_a_header_without_its_voxels_says_so(tmp_path, name):
+    path = write_volume(tmp_path / name, VOLUME)
+    (tmp_path / "a.raw").unlink()
+    with pytest.raises(InputError, match=r"file of voxels .* is missing"):
+        read_volume(Source(path), [])
+
+
+def test_a_lack_of_memory_is_not_called_damage(tmp_path, monkeypatch):
+    path = write_volume(tmp_path / "a.nii.gz", VOLUME)
+    monkeypatch.setattr("prostate_da.imaging.nifti.decompressed", lambda *_: bytes(2**60))
+    with pytest.raises(MemoryError):
+        read_volume(Source(path), [])
+
+
+@pytest.mark.parametrize("selector", ["2", "adc"])
+def test_a_volume_that_a_file_lacks_is_an_error(tmp_path, selector):
+    path = write_volume(tmp_path / "a.nii", random_volume(frames=(2,)))
+    with pytest.raises(InputError, match="from 0 to 1"):
+        read_volume(Source(path, selector), [])

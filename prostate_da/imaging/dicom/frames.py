@@ -1,4 +1,4 @@
-"""One DICOM file's header, reduced to what places, orders and scales each of its frames."""
+"""One DICOM file's header, reduced to what positions, orders and scales each of its frames."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,34 +7,35 @@ from typing import BinaryIO
 
 import pydicom
 from pydicom import Dataset
-from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.pixels.utils import get_expected_length
+from pydicom.uid import (
+    UID,
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+    UncompressedTransferSyntaxes,
+)
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.dicom import tags
 from prostate_da.imaging.guards import COPY_AGAIN, check_complete, check_size, reading
 
-_PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
-_PLAIN_SYNTAXES = (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
-_PROTOCOL = ("StudyInstanceUID", "FlipAngle", "RepetitionTime", "ImageType")
-
-
-@dataclass(frozen=True, slots=True)
-class PlainPixels:
-    """Where a file's uncompressed integers are, so that its header is parsed only once."""
-
-    offset: int
-    dtype: str
-    unused_bits: int
+_SHORTEST_ELEMENT_HEADER_BYTES = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Frame:
-    """One slice: a classic file, or one frame of a multi-frame file. Absent vectors are empty."""
+    """One slice: a classic file, or one frame of a multi-frame file. Absent vectors are empty.
+
+    `photometric` is empty where a real-world mapping gives the values their meaning.
+    """
 
     path: Path
     index: int
+    series_uid: str
     instance_uid: str
     image_type: tuple[str, ...]
+    component: str
+    photometric: str
     shape: tuple[int, int]
     position_mm: tuple[float, ...]
     orientation: tuple[float, ...]
@@ -45,10 +46,12 @@ class Frame:
     intercept: float
     philips_scale_slope: float | None
     b_value: float | None
+    echo_ms: float | None
+    repetition_ms: float | None
+    flip_degrees: float | None
     time_of_day_s: float | None
     time_offset_s: float | None
     counters: tuple[float, ...]
-    plain_pixels: PlainPixels | None
 
     @property
     def is_placed(self) -> bool:
@@ -58,18 +61,12 @@ class Frame:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class DicomFile:
-    """`protocol` is equal for files of one study that were acquired in the same way."""
-
     path: Path
     series_uid: str
-    modality: str
-    protocol: tuple[str, ...]
-    frames: tuple[Frame, ...]
+    study_uid: str = ""
+    modality: str = ""
+    frames: tuple[Frame, ...] = ()
     damage: Finding | None = None
-
-    @property
-    def study_uid(self) -> str:
-        return self.protocol[_PROTOCOL.index("StudyInstanceUID")]
 
 
 def read_dataset(path: Path, *, pixels: bool = False) -> Dataset:
@@ -89,29 +86,23 @@ def read_file(path: Path) -> DicomFile | None:
             dataset = _parse(stream, pixels=False)
             series_uid = tags.text(dataset, "SeriesInstanceUID")
             frames = _image_frames(dataset, path, stream)
-            protocol = tuple(tags.text(dataset, keyword) for keyword in _PROTOCOL)
-            found = DicomFile(path, series_uid, tags.text(dataset, "Modality"), protocol, frames)
+            study_uid, modality = (tags.text(dataset, k) for k in ("StudyInstanceUID", "Modality"))
+            found = DicomFile(path, series_uid, study_uid, modality, frames)
             return found if series_uid or frames else None
     except InputError as error:
-        return DicomFile(path, series_uid, "", (), (), error.findings[0])
+        return DicomFile(path, series_uid, damage=error.findings[0])
 
 
-def frames_of(dataset: Dataset, path: Path, plain: PlainPixels | None = None) -> tuple[Frame, ...]:
+def frames_of(dataset: Dataset, path: Path) -> tuple[Frame, ...]:
     count = int(tags.number(dataset, "NumberOfFrames") or 1)
     check_size((dataset.Columns, dataset.Rows, count))
-    if plain:
-        expected_bytes = dataset.Columns * dataset.Rows * count * dataset.BitsAllocated // 8
-        check_complete(path.stat().st_size - plain.offset, expected_bytes)
     own_groups = dataset.get("PerFrameFunctionalGroupsSequence")
     if not own_groups:
         # Without groups only one frame can have a position, so a cine loop is not a volume.
-        return (_frame(dataset, lambda _: dataset, path, 0, plain),) if count == 1 else ()
+        return (_frame(dataset, Dataset(), path, 0),) if count == 1 else ()
     if len(own_groups) != count:
         raise InputError(f"it has {count} frames but describes {len(own_groups)}", COPY_AGAIN)
-    return tuple(
-        _frame(dataset, group_finder(dataset, own), path, index, plain)
-        for index, own in enumerate(own_groups)
-    )
+    return tuple(_frame(dataset, own, path, index) for index, own in enumerate(own_groups))
 
 
 def group_finder(dataset: Dataset, own: Dataset) -> Callable[[str], Dataset]:
@@ -141,23 +132,26 @@ def _starts_as_dicom(path: Path, start: bytes) -> bool:
 def _blank_file(path: Path) -> DicomFile:
     """Only a warning, since it may as well be a marker that the exporting program left."""
     message = "the file is empty, and may be a slice that failed to copy"
-    return DicomFile(path, "", "", (), (), Finding("warning", message, COPY_AGAIN, file=str(path)))
+    return DicomFile(path, "", damage=Finding("warning", message, COPY_AGAIN, file=str(path)))
 
 
 def _image_frames(dataset: Dataset, path: Path, stream: BinaryIO) -> tuple[Frame, ...]:
     """The frames of a grey-scale image, with `stream` standing where its header ended."""
-    offset, element_start = stream.tell(), stream.read(6)
     syntax = dataset.file_meta.TransferSyntaxUID
-    if "Rows" not in dataset or not (element_start or syntax.name.startswith("Deflated")):
+    bytes_left = path.stat().st_size - stream.tell()
+    is_deflated = syntax.name.startswith("Deflated")
+    if "Rows" not in dataset or not (bytes_left or is_deflated):
         if _should_have_pixels(dataset):
-            raise InputError("the file is truncated: it ends before its pixels", COPY_AGAIN)
+            raise InputError(
+                "it has no pixels: it is truncated, or only its header was exported", COPY_AGAIN
+            )
         return ()
     if tags.text(dataset, "Modality") == "SEG" or dataset.get("SamplesPerPixel", 1) != 1:
         return ()
-    is_plain = syntax in _PLAIN_SYNTAXES and element_start[:4] == _PIXEL_DATA_TAG
-    # An explicit type makes the element's own header 12 bytes long instead of 8.
-    offset += 12 if element_start[4:] in (b"OW", b"OB") else 8
-    return frames_of(dataset, path, _plain_pixels(dataset, offset) if is_plain else None)
+    frames = frames_of(dataset, path)
+    if syntax in UncompressedTransferSyntaxes and not is_deflated:
+        check_complete(bytes_left - _SHORTEST_ELEMENT_HEADER_BYTES, get_expected_length(dataset))
+    return frames
 
 
 def _should_have_pixels(dataset: Dataset) -> bool:
@@ -166,24 +160,14 @@ def _should_have_pixels(dataset: Dataset) -> bool:
     return (is_image and "Surface" not in sop_class.name) or len(dataset) == 0
 
 
-def _plain_pixels(dataset: Dataset, offset: int) -> PlainPixels | None:
-    bits = dataset.BitsAllocated
-    if bits not in (8, 16, 32) or not 0 < dataset.BitsStored <= bits:
-        return None
-    dtype = f"<{'i' if dataset.PixelRepresentation else 'u'}{bits // 8}"
-    return PlainPixels(offset, dtype, bits - dataset.BitsStored)
-
-
-def _frame(
-    dataset: Dataset,
-    group: Callable[[str], Dataset],
-    path: Path,
-    index: int,
-    plain: PlainPixels | None,
-) -> Frame:
+def _frame(dataset: Dataset, own: Dataset, path: Path, index: int) -> Frame:
+    group = group_finder(dataset, own) if own else lambda _: dataset
     measures, content = group("PixelMeasuresSequence"), group("FrameContentSequence")
-    image_type = tags.text(group("MRImageFrameTypeSequence"), "FrameType")
-    slope, intercept = _scaling(group)
+    frame_type = group("MRImageFrameTypeSequence")
+    image_type = tags.text(frame_type, "FrameType") or tags.text(dataset, "ImageType")
+    timing, echo = group("MRTimingAndRelatedParametersSequence"), group("MREchoSequence")
+    mapping = _real_world_mapping(group)
+    slope, intercept = mapping or _rescaling(group("PixelValueTransformationSequence"))
     counters = (
         tags.number(dataset, "TemporalPositionIdentifier") or content.get("TemporalPositionIndex"),
         tags.number(dataset, "AcquisitionNumber"),
@@ -194,8 +178,11 @@ def _frame(
     return Frame(
         path=path,
         index=index,
+        series_uid=tags.text(dataset, "SeriesInstanceUID"),
         instance_uid=tags.text(dataset, "SOPInstanceUID"),
-        image_type=tuple((image_type or tags.text(dataset, "ImageType")).upper().split("\\")),
+        image_type=tuple(image_type.upper().split("\\")),
+        component=tags.complex_component(frame_type),
+        photometric="" if mapping else tags.text(dataset, "PhotometricInterpretation"),
         shape=(int(dataset.Rows), int(dataset.Columns)),
         position_mm=tags.numbers(group("PlanePositionSequence"), "ImagePositionPatient"),
         orientation=tags.numbers(group("PlaneOrientationSequence"), "ImageOrientationPatient"),
@@ -204,8 +191,11 @@ def _frame(
         thickness_mm=tags.number(measures, "SliceThickness"),
         slope=slope,
         intercept=intercept,
-        philips_scale_slope=tags.philips_scale_slope(dataset),
+        philips_scale_slope=tags.philips_scale_slope(dataset, own),
         b_value=tags.b_value(group("MRDiffusionSequence")),
+        echo_ms=echo.get("EffectiveEchoTime") or tags.number(dataset, "EchoTime"),
+        repetition_ms=tags.number(timing, "RepetitionTime"),
+        flip_degrees=tags.number(timing, "FlipAngle"),
         time_of_day_s=tags.time_of_day_s(
             tags.text(content, "FrameAcquisitionDateTime")[8:]
             or tags.text(dataset, "AcquisitionTime")
@@ -213,12 +203,11 @@ def _frame(
         ),
         time_offset_s=_time_offset_s(dataset, group("TemporalPositionSequence")),
         counters=tuple(float(counter or 0) for counter in counters),
-        plain_pixels=plain,
     )
 
 
-def _scaling(group: Callable[[str], Dataset]) -> tuple[float, float]:
-    """Slope and intercept. A real-world mapping starts from stored values too, and comes first."""
+def _real_world_mapping(group: Callable[[str], Dataset]) -> tuple[float, float] | None:
+    """Slope and intercept. They apply to the stored values, in place of the rescaling."""
     mapping = group("RealWorldValueMappingSequence")
     mapping = tags.first_item(mapping, "RealWorldValueMappingSequence") or mapping
     if "RealWorldValueLUTData" in mapping or "ModalityLUTSequence" in mapping:
@@ -228,7 +217,10 @@ def _scaling(group: Callable[[str], Dataset]) -> tuple[float, float]:
         )
     if slope := mapping.get("RealWorldValueSlope"):
         return float(slope), float(mapping.get("RealWorldValueIntercept") or 0)
-    rescale = group("PixelValueTransformationSequence")
+    return None
+
+
+def _rescaling(rescale: Dataset) -> tuple[float, float]:
     slopes, intercepts = (tags.numbers(rescale, f"Rescale{end}") for end in ("Slope", "Intercept"))
     return (slopes[0] or 1.0) if slopes else 1.0, intercepts[0] if intercepts else 0.0
 

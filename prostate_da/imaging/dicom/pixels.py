@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 from pydicom.pixels import get_decoder
+from pydicom.uid import UID
 
 from prostate_da.errors import InputError
 from prostate_da.imaging.dicom.frames import Frame, read_dataset
+from prostate_da.imaging.dicom.kinds import kind_of
 from prostate_da.imaging.dicom.stack import Stack
 from prostate_da.imaging.guards import reading
 from prostate_da.imaging.volume import Volume
@@ -16,30 +18,29 @@ from prostate_da.imaging.volume import Volume
 
 def stack_volume(stack: Stack) -> Volume:
     """Each frame scaled by its own slope and intercept, as float32 unless none needs scaling."""
-    places: dict[Path, list[tuple[Frame, int, int]]] = defaultdict(list)
-    for z, group in enumerate(stack.slices):
-        for volume, frame in enumerate(group):
-            places[frame.path].append((frame, volume, z))
-    first = stack.slices[0][0]
-    shape = (len(stack.slices[0]), len(stack.slices), *first.shape)
-    data = np.empty(shape, _value_type([frame for group in stack.slices for frame in group]))
-    for path, in_file in places.items():
+    frames = [frame for group in stack.slices for frame in group]
+    gains = _philips_gains(frames)
+    by_file: dict[Path, list[int]] = defaultdict(list)
+    for number, frame in enumerate(frames):
+        by_file[frame.path].append(number)
+    volumes = len(stack.slices[0])
+    # The type grows only as far as the values need, which halves the memory of a long DCE series.
+    data = np.empty((volumes, len(stack.slices), *frames[0].shape), np.uint8)
+    for path, numbers in by_file.items():
         with reading(path, "DICOM"):
-            stored = _stored_frames(in_file[0][0], 1 + max(place[0].index for place in in_file))
-            for frame, volume, z in in_file:
-                gain = _philips_gain(first) / _philips_gain(frame) if len(data) > 1 else 1.0
-                slope, intercept = frame.slope * gain, frame.intercept * gain
-                values = stored[frame.index]
-                data[volume, z] = (
-                    values if (slope, intercept) == (1, 0) else values * slope + intercept
-                )
+            stored = decoded_frames(read_dataset(path, pixels=True))
+            for number in numbers:
+                frame, (z, volume) = frames[number], divmod(number, volumes)
+                values = _scaled(stored[frame.index], frame, gains[number])
+                data = data.astype(np.promote_types(data.dtype, values.dtype), copy=False)
+                data[volume, z] = values
     return Volume(data.T if len(data) > 1 else data[0].T, stack.grid)
 
 
 def decoded_frames(dataset: Dataset) -> np.ndarray:
     """Stored values as (frame, row, column), from any transfer syntax that has a decoder."""
     syntax = dataset.file_meta.TransferSyntaxUID
-    if not get_decoder(syntax).is_available:
+    if not _has_decoder(syntax):
         raise InputError(
             f"its pixels are compressed as {syntax.name}, for which no decoder is installed",
             "Export the series uncompressed.",
@@ -47,23 +48,26 @@ def decoded_frames(dataset: Dataset) -> np.ndarray:
     return dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
 
 
-def _value_type(frames: list[Frame]) -> str:
-    """The stored type where it will do, which halves the memory of a long DCE series."""
-    types = {frame.plain_pixels.dtype if frame.plain_pixels else "float32" for frame in frames}
-    scalings = {(frame.slope, frame.intercept, _philips_gain(frame)) for frame in frames}
-    return types.pop() if len(types) == 1 and scalings == {(1, 0, 1)} else "float32"
+def _has_decoder(syntax: UID) -> bool:
+    try:
+        return get_decoder(syntax).is_available
+    except NotImplementedError:
+        return False
 
 
-def _stored_frames(frame: Frame, count: int) -> np.ndarray:
-    plain = frame.plain_pixels
-    if plain is None:
-        return decoded_frames(read_dataset(frame.path, pixels=True))
-    rows, columns = frame.shape
-    stored = np.fromfile(frame.path, plain.dtype, count * rows * columns, offset=plain.offset)
-    # Bits above BitsStored may hold anything; shifting back also restores the sign.
-    return (stored << plain.unused_bits >> plain.unused_bits).reshape(count, rows, columns)
+def _scaled(stored: np.ndarray, frame: Frame, gain: float) -> np.ndarray:
+    slope, intercept = frame.slope * gain, frame.intercept * gain
+    if (slope, intercept) == (1, 0) and stored.dtype.kind != "f":
+        return stored
+    return (stored * slope + intercept).astype(np.float32)
 
 
-def _philips_gain(frame: Frame) -> float:
-    """Rescaled value over true signal. Philips chooses it anew for each series."""
-    return frame.slope * frame.philips_scale_slope if frame.philips_scale_slope else 1.0
+def _philips_gains(frames: list[Frame]) -> list[float]:
+    """What brings each frame to the first one's scale, which Philips may choose anew for each.
+
+    The signal is the rescaled value over slope × scale slope. A map has its own unit instead.
+    """
+    scales = [frame.slope * (frame.philips_scale_slope or 0) for frame in frames]
+    if kind_of(frames[0]).map or not all(scales):
+        return [1.0] * len(frames)
+    return [scales[0] / scale for scale in scales]

@@ -1,7 +1,7 @@
 """The series in a folder tree, from headers alone, and the choice among them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,12 @@ from pydicom import Dataset
 
 from prostate_da.errors import Finding, InputError, located, raise_errors
 from prostate_da.imaging.dicom.frames import DicomFile, Frame, read_dataset
+from prostate_da.imaging.dicom.kinds import of_one_kind, same_setting
 from prostate_da.imaging.dicom.stack import Stack, stack_frames
 from prostate_da.imaging.dicom.tree import files_by_series, walk
 from prostate_da.imaging.source import Source
 
 _LOCALIZER_NAME = re.compile(r"locali[sz]er|scout|survey|(?<![a-z])loc(?![a-z])", re.IGNORECASE)
-_NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
-_DIFFUSION_MAPS = {"ADC", "EADC"}
 _MOST_LISTED = 12
 
 
@@ -45,7 +44,7 @@ class Series:
 
     @property
     def description(self) -> str:
-        return str(self.header.get("SeriesDescription") or "")
+        return str(self.header.get("SeriesDescription") or self.header.get("ProtocolName") or "")
 
     @property
     def is_localizer(self) -> bool:
@@ -78,17 +77,20 @@ def select_stack(source: Source, findings: list[Finding], *, adc: bool = False) 
         if not series:
             raise InputError(
                 f"it holds {_describe(found)}; expected grey-scale images",
-                "Name a DICOM series, or a .nii, .nii.gz, .mha, .mhd, .nrrd or .nhdr file.",
+                "Name a DICOM series, or a .nii, .nii.gz, .mha, .mhd, .nrrd or .nhdr file. Unpack "
+                "an archive first, and convert other formats.",
             )
         if len(series) > 1 and not source.selector:
             series = [one for one in series if any(f.is_placed for f in one.frames)] or series
             series = [one for one in series if not one.is_localizer] or series
-            _check_one_acquisition(series)
-        frames = [frame for one in series for frame in one.frames]
-        frames = [f for f in frames if _NOT_MAGNITUDE.isdisjoint(f.image_type[2:])] or frames
-        maps = [f for f in frames if "ADC" in f.image_type]
-        images = [f for f in frames if _DIFFUSION_MAPS.isdisjoint(f.image_type)]
-        return stack_frames((maps if adc else images) or frames, findings)
+            _check_one_acquisition(series, adc)
+        return stack_series(series, findings, adc=adc)
+
+
+def stack_series(series: Sequence[Series], findings: list[Finding], *, adc: bool = False) -> Stack:
+    """The images of one kind, in order. `scan` judges each series by this too."""
+    frames = [frame for one in series for frame in one.frames]
+    return stack_frames(of_one_kind(frames, findings, adc=adc), findings)
 
 
 def folder_files(source: Source) -> list[Path]:
@@ -100,16 +102,28 @@ def folder_files(source: Source) -> list[Path]:
     return walk(source.path)[0]
 
 
+def _same_protocol(one: Frame, other: Frame) -> bool:
+    """Whether two images were acquired alike. A higher b-value may need a longer echo time."""
+    return (
+        one.image_type == other.image_type
+        and same_setting(one.flip_degrees, other.flip_degrees)
+        and same_setting(one.repetition_ms, other.repetition_ms)
+        and (same_setting(one.echo_ms, other.echo_ms) or bool(one.b_value or other.b_value))
+    )
+
+
 def _uids(source: Source) -> list[str]:
     named = source.selector.partition("#")[0].split("+")
     return list(dict.fromkeys(filter(None, map(str.strip, named))))
 
 
-def _check_one_acquisition(series: list[Series]) -> None:
+def _check_one_acquisition(series: list[Series], adc: bool) -> None:
     """Unnamed series are joined only as the time points or b-values of one acquisition."""
-    protocols = {one.members[0].protocol for one in series}
-    are_volumes = all(len({f.position_mm for f in one.frames}) == len(one.frames) for one in series)
-    if len(series) > 1 and (len(protocols) > 1 or not are_volumes):
+    images = [of_one_kind(one.frames, [], adc=adc) for one in series]
+    are_volumes = all(len({f.position_mm for f in frames}) == len(frames) for frames in images)
+    is_one_study = len({one.members[0].study_uid for one in series}) == 1
+    are_alike = all(_same_protocol(frames[0], images[0][0]) for frames in images)
+    if len(series) > 1 and not (are_volumes and is_one_study and are_alike):
         raise InputError(
             f"it holds {_describe(series)}; expected one, or the time points of one acquisition",
             "Pick with folder#<SeriesInstanceUID>, joining several with +, or let "

@@ -4,17 +4,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import dist
 
 import numpy as np
 
-from prostate_da.errors import Finding, InputError
+from prostate_da.errors import Finding, InputError, Severity
 from prostate_da.imaging.dicom.frames import Frame
+from prostate_da.imaging.diffusion import same_b_value
 from prostate_da.imaging.geometry import checked_grid
 from prostate_da.imaging.guards import check_size
 from prostate_da.imaging.volume import Grid
 
 SAME_PLACE_MM = 0.05
-_SAME_COSINE = 1e-3
+# Headers may round a position to 0.1 mm, and a cosine or a pixel's size to three decimals.
+_ROUNDED_POSITION_MM = 0.18
+_ROUNDED_DECIMAL = 2e-3
+_TILED_TYPES = {"MOSAIC", "VFRAME"}  # Siemens and United Imaging.
 _MOST_STRAY_FRAMES = 3
 _DAY_S = 86_400.0
 _EXPORT_AGAIN = "Export the whole series again, into an empty folder."
@@ -30,10 +35,9 @@ class Stack:
     @property
     def b_values(self) -> np.ndarray | None:
         """One for each volume. Some scanners leave the element out where it would be 0."""
-        stated = [frame.b_value for frame in self.slices[0]]
-        if all(value is None for value in stated):
+        if all(frame.b_value is None for frame in self.slices[0]):
             return None
-        return np.array([value or 0.0 for value in stated])
+        return np.array(_b_values(self.slices[0]))
 
     @property
     def times_s(self) -> np.ndarray | None:
@@ -53,15 +57,13 @@ class Stack:
 
 
 def stack_frames(frames: Sequence[Frame], findings: list[Finding]) -> Stack:
+    _check_layout(frames)
     frames = _in_acquisition_order(_of_main_plane(frames, findings))
-    if "MOSAIC" in frames[0].image_type:
-        raise InputError(
-            "the slices are tiled into a Siemens mosaic; expected one slice a frame",
-            "Convert the series to NIfTI with dcm2niix.",
-        )
+    _check_photometric(frames)
     heights_mm = np.array([frame.position_mm for frame in frames]) @ normal(frames[0])
     order = np.argsort(heights_mm)
-    groups = np.split(order, np.flatnonzero(np.diff(heights_mm[order]) > SAME_PLACE_MM) + 1)
+    least_gap_mm = min(_ROUNDED_POSITION_MM, abs(frames[0].thickness_mm or 1.0) / 3)
+    groups = np.split(order, np.flatnonzero(np.diff(heights_mm[order]) > least_gap_mm) + 1)
     slices = [[frames[index] for index in sorted(group)] for group in groups]
     _check_repeats(slices)
     _check_gaps(slices)
@@ -92,24 +94,25 @@ def normal(frame: Frame) -> np.ndarray:
 def frame_grid(first: Frame, step_mm: np.ndarray, count: int) -> Grid:
     between_rows_mm, between_columns_mm = first.pixel_spacing_mm
     affine = np.eye(4)
-    affine[:3, 0] = np.multiply(first.orientation[:3], between_columns_mm)
-    affine[:3, 1] = np.multiply(first.orientation[3:], between_rows_mm)
+    affine[:3, :2] = _pixel_axes(first) * [between_columns_mm, between_rows_mm]
     affine[:3, 2] = step_mm
     affine[:3, 3] = first.position_mm
     return checked_grid((first.shape[1], first.shape[0], count), affine)
 
 
 def check_on_grid(grid: Grid, placed: list[tuple[Frame, int]]) -> None:
-    """Refuse a frame that lies over a quarter of a voxel from the slice that it is to fill."""
+    """Refuse a frame that lies over a quarter of a voxel, plus rounding, from its slice."""
     expected_mm = grid.positions_mm(np.array([(0, 0, z) for _, z in placed]))
     shifts_mm = np.array([frame.position_mm for frame, _ in placed]) - expected_mm
-    shifts = np.abs(np.linalg.solve(grid.affine[:3, :3], shifts_mm.T)).max(axis=0)
+    shifts = np.abs(np.linalg.solve(grid.affine[:3, :3], shifts_mm.T)).T
+    shifts = (shifts - _ROUNDED_POSITION_MM / grid.spacing_mm).max(axis=1)
     worst = int(np.argmax(shifts))
     if not shifts[worst] <= 0.25:
         raise InputError(
             f"{_name(placed[worst][0])} lies {np.linalg.norm(shifts_mm[worst]):.1f} mm out of "
-            "line with the other slices; expected one regular stack",
+            "line with the others; expected one regular stack",
             _EXPORT_AGAIN,
+            file=placed[worst][0].path,
         )
 
 
@@ -120,7 +123,45 @@ def same_plane(one: Frame, other: Frame) -> bool:
         other.orientation + other.pixel_spacing_mm,
         strict=True,
     )
-    return one.shape == other.shape and all(abs(a - b) < _SAME_COSINE for a, b in pairs)
+    return one.shape == other.shape and all(abs(a - b) < _ROUNDED_DECIMAL for a, b in pairs)
+
+
+def same_slice(one: Frame, other: Frame) -> bool:
+    """Whether two frames have their pixels at the same positions, so that they can be stacked."""
+    return (
+        same_plane(one, other) and dist(one.position_mm, other.position_mm) < _ROUNDED_POSITION_MM
+    )
+
+
+def _pixel_axes(frame: Frame) -> np.ndarray:
+    """The row's and the column's direction, one a column, as they were before any rounding."""
+    stated = np.reshape(frame.orientation, (2, 3)).T
+    left, _, right = np.linalg.svd(stated, full_matrices=False)
+    return left @ right if np.abs(left @ right - stated).max() < 0.01 else stated
+
+
+def _check_layout(frames: Sequence[Frame]) -> None:
+    if any(_TILED_TYPES.intersection(frame.image_type) for frame in frames):
+        raise InputError(
+            "its slices are tiled into one picture, a mosaic; expected one slice a frame",
+            "Convert the series to NIfTI with dcm2niix.",
+        )
+
+
+def _check_photometric(frames: Sequence[Frame]) -> None:
+    stated = {frame.photometric for frame in frames}
+    if "PALETTE COLOR" in stated:
+        raise InputError(
+            "its pixels are indices into a colour palette; expected grey-scale values",
+            "Export the original series, not a coloured copy.",
+        )
+    # ITK inverts such values and pydicom does not. Either way, some files would be read wrongly.
+    if "MONOCHROME1" in stated:
+        raise InputError(
+            "its PhotometricInterpretation is MONOCHROME1, which leaves open whether its values "
+            "are inverted or only their display; expected MONOCHROME2",
+            "Export the original series. If high values do mean high signal, change that element.",
+        )
 
 
 def _of_main_plane(frames: Sequence[Frame], findings: list[Finding]) -> list[Frame]:
@@ -144,13 +185,15 @@ def _of_main_plane(frames: Sequence[Frame], findings: list[Finding]) -> list[Fra
     unexplained = [frame for frame in strays if "LOCALIZER" not in frame.image_type]
     if len(unexplained) > min(_MOST_STRAY_FRAMES, len(main) - 1):
         raise InputError(
-            f"{len(unexplained)} of {len(frames)} images, such as {_name(unexplained[0])}, differ "
-            "from the rest in orientation or size; expected one stack of parallel slices",
+            f"{len(unexplained)} of {len(frames)} images differ from the rest in "
+            "orientation or size; expected one stack of parallel slices",
             "Name a single axial series.",
+            file=unexplained[0].path,
         )
     if strays:
-        message = f"left out for another orientation or size: {', '.join(map(_name, strays[:5]))}"
-        findings.append(Finding("warning" if unexplained else "note", message))
+        message = f"{len(strays)} of its images, of another orientation or size, are left out"
+        severity: Severity = "warning" if unexplained else "note"
+        findings.append(Finding(severity, message, file=str((unexplained or strays)[0].path)))
     return main
 
 
@@ -178,14 +221,14 @@ def _check_repeats(slices: list[list[Frame]]) -> None:
     """Every position must have the same images, and none of them twice."""
     counts = Counter(map(len, slices))
     usual = max(counts, key=lambda count: (counts[count], -count))
-    usual_b_values = next([f.b_value for f in group] for group in slices if len(group) == usual)
+    usual_b_values = next(_b_values(group) for group in slices if len(group) == usual)
     for group in slices:
         copies = [pair for pair in pairwise(group) if _identity(pair[0]) == _identity(pair[1])]
         if copies or len(group) > usual:
-            names = " and ".join(map(_name, copies[0] if copies else group[:4]))
             raise InputError(
-                f"the slice at {_height_mm(group[0]):.1f} mm is duplicated: it is in {names}",
+                f"{_name(group[0])} is duplicated: there are {len(group)} images there",
                 "Remove the extra file, or export the series again into an empty folder.",
+                file=(copies[0] if copies else group)[-1].path,
             )
         if len(group) < usual:
             raise InputError(
@@ -193,11 +236,10 @@ def _check_repeats(slices: list[list[Frame]]) -> None:
                 f"images there and {usual} at other positions",
                 _EXPORT_AGAIN,
             )
-        b_values = [frame.b_value for frame in group]
-        if usual > 1 and b_values != usual_b_values:
+        b_values = _b_values(group)
+        if usual > 1 and not same_b_value(np.array(b_values), np.array(usual_b_values)).all():
             raise InputError(
-                f"the slice at {_height_mm(group[0]):.1f} mm has b-values {b_values}, where "
-                f"others have {usual_b_values}",
+                f"{_name(group[0])} has b-values {b_values}, where others have {usual_b_values}",
                 _EXPORT_AGAIN,
             )
 
@@ -212,11 +254,15 @@ def _check_gaps(slices: list[list[Frame]]) -> None:
         below, above = slices[worst][0], slices[worst + 1][0]
         cause = "a slice is missing" if gaps_mm[worst] > usual_mm else "the slices are uneven"
         raise InputError(
-            f"{cause}: there is a gap of {gaps_mm[worst]:.1f} mm between {_name(below)} at "
-            f"{_height_mm(below):.1f} mm and {_name(above)} at {_height_mm(above):.1f} mm; "
-            f"expected {usual_mm:.1f} mm",
+            f"{cause}: there is a gap of {gaps_mm[worst]:.1f} mm between {_name(below)} and "
+            f"{_name(above)}; expected {usual_mm:.1f} mm",
             _EXPORT_AGAIN,
+            file=below.path,
         )
+
+
+def _b_values(frames: list[Frame]) -> list[float]:
+    return [frame.b_value or 0.0 for frame in frames]
 
 
 def _identity(frame: Frame) -> tuple[object, ...]:
@@ -228,4 +274,4 @@ def _height_mm(frame: Frame) -> float:
 
 
 def _name(frame: Frame) -> str:
-    return f"{frame.path.name} frame {frame.index + 1}" if frame.index else frame.path.name
+    return f"the slice at {_height_mm(frame):.1f} mm"

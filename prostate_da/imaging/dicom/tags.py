@@ -10,11 +10,17 @@ import struct
 from pydicom import Dataset
 from pydicom.datadict import keyword_dict
 
+from prostate_da.errors import InputError
+
 # (group, creator, element within the creator's block)
 _SIEMENS_B_VALUE = (0x0019, "SIEMENS MR HEADER", 0x0C)
 _GE_B_VALUE = (0x0043, "GEMS_PARM_01", 0x39)
 _PHILIPS_B_VALUE = (0x2001, "PHILIPS IMAGING DD 001", 0x03)
 _PHILIPS_SCALE_SLOPE = (0x2005, "PHILIPS MR IMAGING DD 001", 0x0E)
+_PHILIPS_FRAME_SEQUENCE = (0x2005, "PHILIPS MR IMAGING DD 005", 0x0F)
+_UIH_B_VALUE = (0x0065, "IMAGE PRIVATE HEADER", 0x0A)
+_GE_COMPONENT = (0x0043, "GEMS_PARM_01", 0x2F)
+_GE_COMPONENTS: dict[float | None, str] = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 _GE_B_VALUE_OFFSET = 1e9
 # `*ep_b800t` is an image at b = 800; `*ep_b50_800` is derived from a range.
 _B_IN_SIEMENS_SEQUENCE_NAME = re.compile(r"ep_b(\d+)(?![\d_])")
@@ -34,15 +40,21 @@ def text(dataset: Dataset, tag: str | int) -> str:
 
 def numbers(dataset: Dataset, tag: str | int) -> tuple[float, ...]:
     """The values of a decimal-string or integer-string element."""
-    stored = text(dataset, tag)
-    return tuple(map(float, stored.split("\\"))) if stored else ()
+    stored = text(dataset, tag).replace(",", ".")  # Some converters write their locale's comma.
+    try:
+        return tuple(map(float, stored.split("\\"))) if stored.strip("\\ ") else ()
+    except ValueError as error:
+        raise InputError(
+            f"its element {tag} holds text; expected numbers",
+            "Export it again, and have the anonymiser keep this element.",
+        ) from error
 
 
 def number(dataset: Dataset, tag: str | int) -> float | None:
     """A number that only describes or orders images: None if it is absent or was overwritten."""
     try:
         return numbers(dataset, tag)[0]
-    except (IndexError, ValueError):
+    except (IndexError, InputError):
         return None
 
 
@@ -63,14 +75,25 @@ def b_value(dataset: Dataset) -> float | None:
     for private in (_SIEMENS_B_VALUE, _GE_B_VALUE):
         if (tag := _private_tag(dataset, *private)) and (value := number(dataset, tag)) is not None:
             return value % _GE_B_VALUE_OFFSET
-    if (value := _private_float(dataset, *_PHILIPS_B_VALUE)) is not None:
-        return value
+    for private, layout in ((_PHILIPS_B_VALUE, "<f"), (_UIH_B_VALUE, "<d")):
+        if (value := _private_binary(dataset, private, layout)) is not None:
+            return value
     match = _B_IN_SIEMENS_SEQUENCE_NAME.search(text(dataset, "SequenceName"))
     return float(match[1]) if match else None
 
 
-def philips_scale_slope(dataset: Dataset) -> float | None:
-    return _private_float(dataset, *_PHILIPS_SCALE_SLOPE)
+def philips_scale_slope(dataset: Dataset, own_groups: Dataset) -> float | None:
+    """An enhanced file keeps one for each frame, in a private sequence among its groups."""
+    tag = _private_tag(own_groups, *_PHILIPS_FRAME_SEQUENCE)
+    items = own_groups[tag].value if tag and own_groups[tag].VR == "SQ" else []
+    slopes = (_private_binary(one, _PHILIPS_SCALE_SLOPE, "<f") for one in (*items, dataset))
+    return next(filter(None, slopes), None)
+
+
+def complex_component(dataset: Dataset) -> str:
+    """Such as `PHASE`, where an element other than ImageType says so."""
+    ge_code = _private_binary(dataset, _GE_COMPONENT, "<h")
+    return _GE_COMPONENTS.get(ge_code) or text(dataset, "ComplexImageComponent")
 
 
 def _private_tag(dataset: Dataset, group: int, creator: str, element: int) -> int | None:
@@ -82,9 +105,9 @@ def _private_tag(dataset: Dataset, group: int, creator: str, element: int) -> in
     return None
 
 
-def _private_float(dataset: Dataset, group: int, creator: str, element: int) -> float | None:
-    tag = _private_tag(dataset, group, creator, element)
+def _private_binary(dataset: Dataset, private: tuple[int, str, int], layout: str) -> float | None:
+    tag = _private_tag(dataset, *private)
     value = dataset[tag].value if tag else None
     if isinstance(value, bytes):
-        return struct.unpack("<f", value)[0] if len(value) == 4 else None
+        return struct.unpack(layout, value)[0] if len(value) == struct.calcsize(layout) else None
     return None if value is None else float(value)
