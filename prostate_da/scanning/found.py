@@ -6,6 +6,7 @@ from pathlib import Path
 
 from prostate_da.errors import Finding
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.records import ExamRecord, is_sequence
 
 UNKNOWN_SCANNER = "unknown"
 
@@ -30,14 +31,21 @@ class FoundExam:
     benign: bool = False
     findings: list[Finding] = field(default_factory=list)
 
+    def record(self) -> ExamRecord:
+        sequences = {name: source for name, source in self.sources.items() if is_sequence(name)}
+        mask, zones, lesions = map(self.sources.get, ("mask", "zones", "lesions"))
+        return ExamRecord(
+            self.case, self.scanner, self.patient, sequences, mask, zones, lesions, self.benign
+        )
+
     def choose(self, column: str, source: Source | Path | None, reason: str = "") -> None:
         if source is not None:
             self.sources[column] = source if isinstance(source, Source) else Source(source)
             if reason:
                 self.reasons[column] = reason
 
-    def warn(self, message: str, remedy: str) -> None:
-        self.findings.append(Finding("warning", message, remedy))
+    def warn(self, message: str, remedy: str, file: object = "") -> None:
+        self.findings.append(Finding("warning", message, remedy, file=str(file)))
 
     def note(self, message: str, remedy: str = "") -> None:
         self.findings.append(Finding("note", message, remedy))

@@ -5,21 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from prostate_da.errors import InputError
-from prostate_da.imaging.dicom import tags
-from prostate_da.imaging.dicom.frames import read_dataset
 from prostate_da.imaging.guards import reading
-from prostate_da.imaging.itk_formats import header_fields
-from prostate_da.imaging.read import format_of
-from prostate_da.imaging.sidecars import sidecar_path
-from prostate_da.imaging.source import Source
-from prostate_da.manifest.spreadsheet import column_name
 from prostate_da.scanning.found import FoundExam
-from prostate_da.scanning.names import column_of, image_stem, segment_kind
+from prostate_da.scanning.names import image_stem
+from prostate_da.scanning.scanner import name_scanner_from_file
 
-_PICAI_IMAGE = re.compile(r"(?P<case>(?P<patient>\d{5})_\d{7})_t2w")
+PICAI_CASE = re.compile(r"(?P<patient>\d{5})_\d{7}")
+_PICAI_IMAGE = re.compile(rf"(?P<case>{PICAI_CASE.pattern})_t2w")
 # Folders of picai_labels, in order of preference. Lesions found by AI are not the truth.
 _PICAI_LABELS = {
     "mask": ("whole_gland/AI/Bosma22b", "whole_gland/AI/Guerbet23"),
@@ -86,91 +79,29 @@ def i2cvb(files: list[Path]) -> Iterator[FoundExam]:
         yield exam
 
 
-def nnunet(files: list[Path]) -> Iterator[FoundExam]:
-    for description in files:
-        if description.name == "dataset.json" and (description.parent / "imagesTr").is_dir():
-            with reading(description, "an nnU-Net dataset.json"):
-                fields = json.loads(description.read_bytes())
-                channels = fields.get("channel_names") or fields["modality"]
-                channels = {f"_{int(number):04}": str(name) for number, name in channels.items()}
-                labels = _nnunet_labels(fields["labels"])
-            for part in ("Tr", "Ts"):
-                yield from _nnunet_part(description.parent, part, channels, labels)
+def link_prostatex(exams: list[FoundExam], files: list[Path]) -> None:
+    """Give each PROSTATEx exam that PI-CAI holds too, under another name, PI-CAI's patient."""
+    in_picai = {exam.patient for exam in exams if PICAI_CASE.fullmatch(exam.case)}
+    prostatex = [exam for exam in exams if exam.patient.lower().startswith("prostatex-")]
+    if not (in_picai and prostatex):
+        return
+    if not (patients := _picai_patients(files)):
+        message = "PI-CAI may hold this exam too, and its list of the shared exams is missing"
+        for exam in prostatex:
+            exam.warn(message, "Put a clone of picai_labels in the folder, and scan again.")
+    for exam in prostatex:
+        if (patient := patients.get(exam.patient.lower(), "")) in in_picai:
+            exam.patient = patient
+            message = "PI-CAI holds this exam too, so both rows have its patient"
+            exam.warn(message, "Drop one of the two rows, or the exam counts twice.")
 
 
-LAYOUTS = (picai, prostate158, i2cvb, nnunet)
-
-
-def name_scanner_from_file(exam: FoundExam, path: Path) -> None:
-    """From a DICOM header, the DICOM elements kept in an MHA or NRRD, or a BIDS sidecar."""
-    try:
-        with reading(path, "an image header"):
-            tesla, model = _recorded_scanner(path)
-            exam.name_scanner(float(tesla) if tesla else None, str(model or ""))
-    except InputError as error:
-        message = f"the scanner is unknown, because {error.findings[0].message}"
-        exam.warn(message, "Correct the scanner column.")
-
-
-def _recorded_scanner(path: Path) -> tuple[Any, Any]:
-    if format_of(path) == "dicom":
-        header = read_dataset(path)
-        return tags.number(header, "MagneticFieldStrength"), header.get("ManufacturerModelName")
-    if (sidecar := sidecar_path(Source(path), ".json")).is_file():
-        fields = json.loads(sidecar.read_bytes())
-        return fields.get("MagneticFieldStrength"), fields.get("ManufacturersModelName")
-    fields = header_fields(path) if format_of(path) == "itk" else {}
-    return fields.get("0018|0087"), fields.get("0008|1090")
-
-
-def _nnunet_labels(labels: dict[str, Any]) -> dict[str, list[int]]:
-    """Version 1 maps a value to its name; version 2 a name to one value or several."""
-    if all(key.isdecimal() for key in labels):
-        labels = {str(name): value for value, name in labels.items()}
-    lists = {name: value if isinstance(value, list) else [value] for name, value in labels.items()}
-    return {name: [int(value) for value in values] for name, values in lists.items()}
-
-
-def _nnunet_part(
-    home: Path, part: str, channels: dict[str, str], labels: dict[str, list[int]]
-) -> Iterator[FoundExam]:
-    label_files = {image_stem(path): path for path in sorted(home.glob(f"labels{part}/[!.]*"))}
-    exams: dict[str, FoundExam] = {}
-    for path in sorted(home.glob(f"images{part}/[!.]*")):
-        case, number = image_stem(path)[:-5], image_stem(path)[-5:]
-        if not case or number not in channels:
-            continue
-        exam = exams.setdefault(case, FoundExam("nnU-Net", case, case, home.name))
-        _, column = column_of(channels[number]) or ("", "")
-        if column not in ("t2", "adc", "dwi") or column in exam.sources:
-            column = f"image_{column_name(channels[number])}"
-            column += number * (column in exam.sources or column == "image_")
-            message = f"the channel {channels[number]!r} is put in the column {column}"
-            exam.warn(message, "Rename the column if it is t2, adc or dwi.")
-        exam.choose(column, path)
-    for case, exam in exams.items():
-        exam.note("nnU-Net records neither scanner nor patient", "Correct those two columns.")
-        if case in label_files:
-            _choose_labels(exam, label_files[case], labels)
-        yield exam
-
-
-def _choose_labels(exam: FoundExam, path: Path, labels: dict[str, list[int]]) -> None:
-    """One map holds gland and lesions. It is no map of zones, whose holes would give them away."""
-    lesions, gland = set(), set()
-    for name, values in labels.items():
-        if segment_kind(name) == "lesions":
-            lesions.update(values)
-        elif segment_kind(name):
-            gland.update(values)
-        elif values != [0]:
-            message = f"the label {name!r} ({_selector(set(values))}) is not used"
-            exam.warn(message, "If it is gland or cancer, add its value after the # of that cell.")
-    if gland:
-        exam.choose("mask", Source(path, _selector(gland | lesions)))
-    if lesions:
-        exam.choose("lesions", Source(path, _selector(lesions)))
-
-
-def _selector(values: set[int]) -> str:
-    return "+".join(map(str, sorted(values)))
+def _picai_patients(files: list[Path]) -> dict[str, str]:
+    """From entries such as `"ProstateX-0000_07-07-2011": "11373_1001396"`."""
+    patients = {}
+    for path in files:
+        if path.name == "ProstateX-mapping.json":
+            with reading(path, "PI-CAI's list of PROSTATEx exams"):
+                for theirs, ours in json.loads(path.read_bytes()).items():
+                    patients[theirs.split("_")[0].lower()] = ours.split("_")[0]
+    return patients

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from prostate_da.errors import listed
 from prostate_da.imaging.segments import LESION_NAME
 from prostate_da.scanning.found import FoundExam
 
@@ -79,14 +78,14 @@ class NamedFiles:
 
     def __init__(self, paths: Iterable[Path]):
         self.all = list(filter(None, map(_named_file, paths)))
-        self._by_place = defaultdict(list)
+        self._by_folder = defaultdict(list)
         self._by_case = defaultdict(list)
         for file in self.all:
-            self._by_place[file.folder, file.owner].append(file)
+            self._by_folder[file.folder, file.owner].append(file)
             self._by_case[(file.owner or file.folder.name).casefold()].append(file)
 
     def in_folder(self, folder: Path, owner: str = "") -> list[NamedFile]:
-        return self._by_place.get((folder, owner), [])
+        return self._by_folder.get((folder, owner), [])
 
     def of_case(self, case: str) -> list[NamedFile]:
         return self._by_case.get(case.casefold(), [])
@@ -98,16 +97,21 @@ def choose_named(exam: FoundExam, files: Iterable[NamedFile]) -> None:
     for file in dict.fromkeys(files):
         paths_by_column[file.column].append(file.path)
     for column, paths in paths_by_column.items():
-        names = listed(f"{path.parent.name}/{path.name}" for path in paths)
         if column in exam.sources:
-            if exam.sources[column].path not in paths:
-                exam.warn(f"{names} could also be the {column}", "Edit the cell to use it.")
+            for path in paths if exam.sources[column].path not in paths else []:
+                exam.warn(f"this could also be the {column}", "Edit the cell to use it.", path)
         elif len(paths) > 1:
-            exam.warn(f"{column} is left blank, as it could be any of {names}", FILL_IN_ONE)
+            leave_blank(exam, column, paths)
         else:
             exam.choose(column, paths[0])
             if column == "mask" and not _NAME.fullmatch(image_stem(paths[0])):
                 exam.note("a mask whose name does not say of what is taken for the gland")
+
+
+def leave_blank(exam: FoundExam, column: str, paths: list[Path]) -> None:
+    for path in paths:
+        message = f"{column} is left blank, as this is one of {len(paths)} files that could be it"
+        exam.warn(message, FILL_IN_ONE, path)
 
 
 def _named_file(path: Path) -> NamedFile | None:

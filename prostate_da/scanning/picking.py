@@ -1,14 +1,13 @@
 """Which of a study's series are its axial T2, ADC, DWI and DCE."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from prostate_da.scanning.summary import Geometry, Summary
+from prostate_da.imaging.dicom.kinds import MIN_T2_REPETITION_MS, same_setting
+from prostate_da.scanning.summary import Summary
 
 MIN_T2_ECHO_MS = 60
-MIN_T2_REPETITION_MS = 1000
 MIN_DIFFUSION_B = 40
 MAX_DCE_ECHO_MS = 20
 MIN_DCE_TIME_POINTS = 4
@@ -17,9 +16,6 @@ _ADC_WORDS = "d?adc|apparent diffusion"
 _DIFFUSION_WORDS = r"[cds]?dwi|diff|diffusion|ep2d|trace|tracew|resolve|hbv|bval|b[ _=-]?\d{3,4}"
 _CALCULATED_WORDS = r"[a-z]*calc[a-z]*|comp|computed|synth[a-z]*|cdwi|sdwi"
 _OTHER_MAP_WORDS = "eadc|exp|exponential|colfa|tensor|mip|ktrans|ttp|wash[a-z]*|t[12][ _]?map"
-_OTHER_MAP_TYPES = {"EADC", "EXP", "FA", "TENSOR", "MIP", "PROJECTION IMAGE", "T2 MAP", "T1 MAP"}
-_SUBTRACTION_TYPES = {"SUB", "SUBTRACTION", "SUBTRACT"}
-_DIXON_TYPES = {"W", "F", "IP", "OP"}
 
 
 @dataclass(frozen=True)
@@ -39,8 +35,7 @@ class Pick:
 
 def candidates(study: Iterable[Summary], segmented: Collection[str]) -> dict[str, list[Pick]]:
     """For each sequence, what could be it, best first. `segmented` are UIDs that masks refer to."""
-    images = sorted(filter(_is_usable, study), key=lambda one: (one.number, one.uid))
-    axial = [one for one in images if _shape(one).plane == "axial"]
+    axial = sorted(filter(_is_usable, study), key=lambda one: (one.number, one.uid))
     adc = [_adc(one) for one in axial if _is_adc(one)]
     picks = {
         "t2": [_t2(one, one.uid in segmented) for one in axial if _is_t2(one)],
@@ -58,91 +53,111 @@ def left_out_of_dce(study: Iterable[Summary], dce: Pick) -> list[Summary]:
     return [
         one
         for one in others
-        if _shape(one).volumes == 1
-        and _contrast(one) == _contrast(first)
-        and (one.geometry == first.geometry or _name_without_time(one) == _name_without_time(first))
+        if one.images.volumes == 1
+        and _same_contrast(one, first)
+        and (one.images.share_voxels_with(first.images) or _same_name(one, first))
     ]
 
 
-def _shape(one: Summary) -> Geometry:
-    assert one.geometry is not None
-    return one.geometry
+def is_axial_mr(one: Summary) -> bool:
+    return one.modality in ("MR", "OT") and one.plane == "axial" and not one.is_localizer
 
 
 def _is_usable(one: Summary) -> bool:
-    if one.geometry is None or one.modality not in ("MR", "OT") or one.is_localizer:
+    if one.readable is None or not is_axial_mr(one):
         return False
-    if one.says("locali[sz]er|scout|survey|loc"):
+    kind = one.images.kind
+    if kind.map:
+        return one.images.has_adc_map
+    return kind.shows_tissue and (one.images.has_adc_map or not _is_named_as_map(one))
+
+
+def _is_named_as_map(one: Summary) -> bool:
+    """An acquisition may be named after the maps that it is for, as GE's `DWI TENSOR` is."""
+    images = one.images
+    is_series = images.volumes > 1 or any(images.b_values)
+    if len(images.b_values) > 1 or (is_series and "ORIGINAL" in images.first.image_type):
         return False
-    if one.says("fa") and _is_diffusion(one):  # In other names, FA is the flip angle.
-        return False
-    is_other_map = not _OTHER_MAP_TYPES.isdisjoint(one.image_type) or one.says(_OTHER_MAP_WORDS)
-    return "ADC" in one.image_type or not is_other_map  # One series can hold ADC and its exponent.
+    # Outside diffusion, FA is the flip angle.
+    return one.says(_OTHER_MAP_WORDS) or (one.says("fa") and _is_diffusion(one))
 
 
 def _is_adc(one: Summary) -> bool:
     """Some protocols have ADC in the name of their diffusion images too."""
-    if not one.image_type.isdisjoint({"ADC", "ADC_UNSPECIFIED"}):
-        return True
-    return one.says(_ADC_WORDS) and _shape(one).volumes == 1 and "TRACEW" not in one.image_type
+    is_lone_image = one.images.volumes == 1 and "TRACEW" not in one.images.first.image_type
+    return one.images.has_adc_map or (one.says(_ADC_WORDS) and is_lone_image)
 
 
 def _is_diffusion(one: Summary) -> bool:
-    is_weighted = max(one.b_values, default=0) >= MIN_DIFFUSION_B
-    return "DIFFUSION" in one.image_type or is_weighted or one.says(_DIFFUSION_WORDS)
+    is_weighted = max(one.images.b_values, default=0) >= MIN_DIFFUSION_B
+    return "DIFFUSION" in one.images.first.image_type or is_weighted or one.says(_DIFFUSION_WORDS)
 
 
 def _is_t2(one: Summary) -> bool:
-    if _is_adc(one) or _is_diffusion(one) or "EP" in one.technique or _shape(one).volumes > 1:
+    if _is_adc(one) or _is_diffusion(one) or one.is_echo_planar or one.images.volumes > 1:
         return False
-    if not one.echo_ms:
+    first = one.images.first
+    if not first.echo_ms:
         return one.says("t2w?")
-    is_slow = (one.repetition_ms or MIN_T2_REPETITION_MS) >= MIN_T2_REPETITION_MS
-    return one.echo_ms >= MIN_T2_ECHO_MS and is_slow
+    is_slow = (first.repetition_ms or MIN_T2_REPETITION_MS) >= MIN_T2_REPETITION_MS
+    return first.echo_ms >= MIN_T2_ECHO_MS and is_slow
 
 
 def _t2(one: Summary, is_segmented: bool) -> Pick:
-    shape = _shape(one)
-    has_fat = one.technique.isdisjoint({"FS", "SFS", "IR"}) and not one.says("fs|sp[a]?ir|stir")
+    images, echo_ms = one.images, one.images.first.echo_ms
+    has_fat = not (
+        one.is_fat_suppressed or images.kind.dixon == "water" or one.says("fs|sp[a]?ir|stir")
+    )
     told = [
         "axial",
-        f"TE {one.echo_ms:g} ms" if one.echo_ms else "named T2",
-        f"{shape.slices} slices",
-        f"{shape.pixel_mm:.3g} mm pixels",
+        f"TE {echo_ms:g} ms" if echo_ms else "named T2",
+        f"{images.slices} slices",
+        f"{images.pixel_mm:.3g} mm pixels",
         *([] if has_fat else ["fat-suppressed"]),
         *(["a segmentation refers to it"] if is_segmented else []),
     ]
-    is_original = "DERIVED" not in one.image_type
-    fineness = -round(shape.pixel_mm, 1)
+    is_original = "DERIVED" not in one.images.first.image_type
+    fineness = -round(images.pixel_mm, 1)
+    is_in_phase = images.kind.dixon != "opposed-phase"
+    is_whole = images.slices >= 10
     # Of two that are alike the later wins: a scan is repeated when the patient has moved.
-    rank = (is_segmented, has_fat, shape.slices >= 10, is_original, fineness, one.number)
+    rank = (is_segmented, has_fat, is_in_phase, is_whole, is_original, fineness, one.number)
     return Pick([one], ", ".join(told), rank)
 
 
 def _adc(one: Summary) -> Pick:
-    is_typed = "ADC" in one.image_type
-    rank = (is_typed, -_shape(one).pixel_mm, one.number)
+    is_typed = one.images.has_adc_map
+    rank = (is_typed, -one.images.pixel_mm, one.number)
     return Pick([one], "image type ADC" if is_typed else "named ADC", rank)
 
 
 def _diffusion_groups(axial: list[Summary], has_adc: bool) -> list[list[Summary]]:
     """Without an ADC map, b-values that are stored apart are joined, so that one can be fitted."""
-    found = [o for o in axial if _is_diffusion(o) and (not _is_adc(o) or _shape(o).volumes > 1)]
+    found = [o for o in axial if _is_diffusion(o) and not _is_only_adc(o)]
     groups = [[one] for one in found]
     if not has_adc:
-        single = [one for one in found if len(one.b_values) == 1 and not _is_calculated(one)]
-        for group in _grouped(single, lambda one: (one.geometry, one.echo_ms)):
-            if len({one.b_values for one in group}) == len(group) > 1:
+        single = [one for one in found if len(one.images.b_values) == 1 and not _is_calculated(one)]
+        for group in _grouped(single, _fit_together):
+            if len({one.images.b_values for one in group}) == len(group) > 1:
                 groups = [other for other in groups if other[0] not in group] + [group]
     return groups
 
 
+def _is_only_adc(one: Summary) -> bool:
+    return one.images.kind.map == "ADC" if one.images.has_adc_map else _is_adc(one)
+
+
+def _fit_together(one: Summary, other: Summary) -> bool:
+    same_echo = same_setting(one.images.first.echo_ms, other.images.first.echo_ms)
+    return same_echo and one.images.share_voxels_with(other.images)
+
+
 def _is_calculated(one: Summary) -> bool:
-    return one.says(_CALCULATED_WORDS) or "CALC_BVALUE" in one.image_type
+    return one.says(_CALCULATED_WORDS) or "CALC_BVALUE" in one.images.first.image_type
 
 
 def _dwi(group: list[Summary], has_adc: bool) -> Pick:
-    b_values = sorted({b for one in group for b in one.b_values})
+    b_values = sorted({b for one in group for b in one.images.b_values})
     is_calculated = _is_calculated(group[0])
     told = ["calculated high-b image" if is_calculated else "diffusion"]
     told += [f"b = {', '.join(f'{b:g}' for b in b_values)}" if b_values else "b not recorded"]
@@ -154,44 +169,60 @@ def _dwi(group: list[Summary], has_adc: bool) -> Pick:
 
 
 def _may_be_dynamic(one: Summary) -> bool:
-    is_subtraction = not _SUBTRACTION_TYPES.isdisjoint(one.image_type) or one.says("sub[a-z]*")
-    if is_subtraction or _is_diffusion(one) or _is_adc(one) or _is_t2(one):
+    if one.says("sub[a-z]*") or _is_diffusion(one) or _is_adc(one) or _is_t2(one):
         return False
-    return (one.echo_ms or 0) <= MAX_DCE_ECHO_MS and not one.says("me|multi[ _-]?echo|t2")
+    return (one.images.first.echo_ms or 0) <= MAX_DCE_ECHO_MS and not one.says(
+        "me|multi[ _-]?echo|t2"
+    )
 
 
-def _contrast(one: Summary) -> tuple:
-    return one.flip_degrees, one.image_type, one.frame_of_reference
+def _same_contrast(one: Summary, other: Summary) -> bool:
+    first, second = one.images.first, other.images.first
+    return (
+        same_setting(first.flip_degrees, second.flip_degrees)
+        and (first.image_type, one.images.kind) == (second.image_type, other.images.kind)
+        and one.frame_of_reference == other.frame_of_reference
+    )
 
 
-def _name_without_time(one: Summary) -> str:
+def _same_name(*series: Summary) -> bool:
     """`dyn_TT=8.0s` and `dyn_TT=12.2s` are one name, as are GE's `DCE` and `Ph1/DCE`."""
-    return re.sub(r"^ph\d+/|[\d\W_]+", "", one.description.lower())
+    return len({re.sub(r"\bph\d+/|[\d\W_]", "", one.description.lower()) for one in series}) == 1
+
+
+def _are_time_points(one: Summary, other: Summary) -> bool:
+    return _fit_together(one, other) and _same_contrast(one, other) and _same_name(one, other)
 
 
 def _dynamic_groups(axial: list[Summary]) -> list[list[Summary]]:
     found = list(filter(_may_be_dynamic, axial))
-    groups = [[one] for one in found if _shape(one).volumes > 1]
-    single = [one for one in found if _shape(one).volumes == 1]
-    groups += _grouped(single, lambda one: (one.geometry, _contrast(one), _name_without_time(one)))
+    groups = [[one] for one in found if one.images.volumes > 1]
+    single = [one for one in found if one.images.volumes == 1]
+    groups += _grouped(single, _are_time_points)
     return [group for group in groups if _time_points(group) >= MIN_DCE_TIME_POINTS]
 
 
 def _time_points(group: list[Summary]) -> int:
-    """Philips keeps the water, fat, in-phase and opposed images of one time in one series."""
-    return sum(_shape(one).volumes // (len(one.image_type & _DIXON_TYPES) or 1) for one in group)
+    return sum(one.images.volumes for one in group)
 
 
 def _dce(group: list[Summary]) -> Pick:
-    first = group[0]
-    flip = f", flip angle {first.flip_degrees:g}°" if first.flip_degrees else ""
-    is_water = first.image_type.isdisjoint({"FAT", "F", "IN_PHASE", "OPP_PHASE", "OUT_PHASE", "P"})
-    rank = (is_water, _time_points(group), "DERIVED" not in first.image_type, first.number)
-    return Pick(group, f"{_time_points(group)} time points on one grid{flip}", rank)
+    first, dixon = group[0].images.first, group[0].images.kind.dixon
+    told = [f"{_time_points(group)} time points on one grid"]
+    told += [f"flip angle {first.flip_degrees:g}°"] if first.flip_degrees else []
+    told += [f"{dixon} images"] if dixon else []
+    is_original = "DERIVED" not in first.image_type
+    rank = (dixon in ("", "water"), _time_points(group), is_original, group[0].number)
+    return Pick(group, ", ".join(told), rank)
 
 
-def _grouped(series: list[Summary], key: Callable[[Summary], object]) -> list[list[Summary]]:
-    groups = defaultdict(list)
+def _grouped(
+    series: list[Summary], belong_together: Callable[[Summary, Summary], bool]
+) -> list[list[Summary]]:
+    groups: list[list[Summary]] = []
     for one in series:
-        groups[key(one)].append(one)
-    return list(groups.values())
+        if group := next((group for group in groups if belong_together(group[0], one)), None):
+            group.append(one)
+        else:
+            groups.append([one])
+    return groups

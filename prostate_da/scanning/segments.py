@@ -11,7 +11,7 @@ from prostate_da.imaging.dicom.frames import read_dataset
 from prostate_da.imaging.guards import reading
 from prostate_da.imaging.source import Source
 from prostate_da.scanning.found import FoundExam
-from prostate_da.scanning.names import FILL_IN_ONE, segment_kind
+from prostate_da.scanning.names import FILL_IN_ONE, leave_blank, segment_kind
 
 MODALITIES = ("SEG", "RTSTRUCT")
 _REFERENCES = ("ReferencedSeriesSequence", "ReferencedFrameOfReferenceSequence")
@@ -51,8 +51,10 @@ def choose_segments(exam: FoundExam, found: list[Segmentation], t2_uid: str, fra
     placed = [one for one in found if not frame or frame in one.references]
     for one in found:
         if one not in placed:
-            message = f"{one.path.name} is not used: it is not in the T2's frame of reference"
-            exam.warn(message, "Register it to the T2, and name the result in the manifest.")
+            message = "it is not used: it is not in the T2's frame of reference"
+            exam.warn(
+                message, "Register it to the T2, and name the result in the manifest.", one.path
+            )
         elif one.unused:
             exam.note(f"segments that are not used: {listed(one.unused)}", "Pick one with #label.")
     for column in ("mask", "zones", "lesions"):
@@ -60,18 +62,13 @@ def choose_segments(exam: FoundExam, found: list[Segmentation], t2_uid: str, fra
             continue
         best, *tied = [one for one in offers if t2_uid in one.references] or offers
         if tied:
-            message = f"{column} is left blank, as it could be any of {_names(offers)}"
-            exam.warn(message, FILL_IN_ONE)
+            leave_blank(exam, column, [one.path for one in offers])
             continue
         selector = best.selectors[column]
         exam.choose(column, Source(best.path, selector), f"segments named {selector}")
-        if others := [one for one in offers if one is not best]:
-            message = f"{_names(others)} could also be the {column}, but is not drawn on the T2"
-            exam.warn(message, FILL_IN_ONE)
-
-
-def _names(found: list[Segmentation]) -> str:
-    return listed(f"{one.path.parent.name}/{one.path.name}" for one in found)
+        for other in (one for one in offers if one is not best):
+            message = f"this could also be the {column}, but is not drawn on the T2"
+            exam.warn(message, FILL_IN_ONE, other.path)
 
 
 def _selectors(labels: dict[str, list[str]]) -> dict[str, str]:

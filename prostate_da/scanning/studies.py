@@ -8,13 +8,13 @@ from itertools import groupby
 from pathlib import Path
 
 from prostate_da.errors import Finding, InputError, listed
-from prostate_da.imaging.dicom.frames import read_file
+from prostate_da.imaging.dicom.frames import DicomFile, read_file
 from prostate_da.imaging.dicom.series import Series, as_skipped
 from prostate_da.imaging.source import Source
 from prostate_da.scanning import segments
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.names import MASK_COLUMNS, NamedFile, NamedFiles, choose_named
-from prostate_da.scanning.picking import Pick, candidates, left_out_of_dce
+from prostate_da.scanning.picking import Pick, candidates, is_axial_mr, left_out_of_dce
 from prostate_da.scanning.summary import Summary, summarise
 
 _Study = list[Summary]
@@ -24,8 +24,10 @@ def dicom_exams(
     root: Path, files: list[Path], named: NamedFiles, taken: set[Path], findings: list[Finding]
 ) -> list[FoundExam]:
     """Studies with a series in one of the folders `taken` belong to a known layout already."""
-    series = _summaries(files, findings)
-    tree = _Tree(root, series)
+    skipped: list[Finding] = []
+    series = _summaries(files, skipped)
+    findings += map(as_skipped, dict.fromkeys(skipped))
+    tree = _Tree(root, series, [Path(one.file) for one in skipped if one.severity == "error"])
     studies = [study for study in _studies(series) if not tree.folders_of(study) & taken]
     exams = []
     for study, case in zip(studies, _cases(studies), strict=True):
@@ -36,6 +38,7 @@ def dicom_exams(
         if not exam.sources:
             message = f"left out, with no axial T2, ADC, DWI or DCE among {_told(study)}"
             findings.append(Finding("warning", message, "If one is, write the row yourself.", case))
+            findings += [finding.located(case=case) for finding in exam.findings]
             continue
         choose_named(exam, _masks_nearby(case, study, tree, named))
         exams.append(exam)
@@ -45,8 +48,9 @@ def dicom_exams(
 class _Tree:
     """Which series lie below each folder."""
 
-    def __init__(self, root: Path, series: Iterable[Summary]):
+    def __init__(self, root: Path, series: Iterable[Summary], damaged: Iterable[Path]):
         self._root = root
+        self._with_damage = {folder for path in damaged for folder in path.parents}
         self._below: dict[Path, set[Summary]] = defaultdict(set)
         for one in series:
             for folder in self.folders_of([one]):
@@ -69,45 +73,46 @@ class _Tree:
         """The shortest cell that names just these series."""
         files = [path for one in series for path in one.files]
         folder = Path(os.path.commonpath(files))
-        if len(files) == 1 or self._below[folder] == {series[0]}:
+        is_alone = self._below[folder] == {series[0]} and folder not in self._with_damage
+        if len(files) == 1 or is_alone:
             return Source(folder)
         return Source(folder, "+".join(one.uid for one in series))
 
 
-def _summaries(files: list[Path], findings: list[Finding]) -> list[Summary]:
+def _summaries(files: list[Path], skipped: list[Finding]) -> list[Summary]:
     latest: dict[str, Summary | Finding] = {}
-    for series in _series_by_folder(files, findings):
+    for uid, members in _files_by_series(files):
+        damage = [member.damage for member in members if member.damage]
+        skipped += damage
+        if not (sound := tuple(member for member in members if not member.damage)):
+            continue
         try:
-            latest[series.uid] = summarise(series)
+            latest[uid] = summarise(Series(uid, sound), damage if uid else [])
         except InputError as error:
-            message = f"its series is skipped, because {error.findings[0].message}"
-            latest[series.uid] = Finding("warning", message, file=str(series.files[0]))
-    findings += [one for one in latest.values() if isinstance(one, Finding)]
+            latest[uid] = error.findings[0]
+    skipped += [one for one in latest.values() if isinstance(one, Finding)]
     return [one for one in latest.values() if isinstance(one, Summary)]
 
 
-def _series_by_folder(files: list[Path], findings: list[Finding]) -> Iterator[Series]:
+def _files_by_series(files: list[Path]) -> Iterator[tuple[str, list[DicomFile]]]:
     """One folder's headers are held at a time, since an archive's would take gigabytes.
 
     A series that lies in several folders comes a second time at the end, whole.
     """
     paths: dict[str, list[Path]] = defaultdict(list)
-    spread = set()
+    scattered = set()
     for _, in_folder in groupby(files, lambda path: path.parent):
         by_series = defaultdict(list)
         for file in filter(None, map(read_file, in_folder)):
-            if file.damage:
-                findings.append(as_skipped(file.damage))
-            else:
-                by_series[file.series_uid].append(file)
+            by_series[file.series_uid].append(file)
         for uid, members in by_series.items():
             if uid in paths:
-                spread.add(uid)
+                scattered.add(uid)
             else:
-                yield Series(uid, tuple(members))
+                yield uid, members
             paths[uid] += [member.path for member in members]
-    for uid in sorted(spread):
-        yield Series(uid, tuple(filter(None, map(read_file, paths[uid]))))
+    for uid in sorted(scattered):
+        yield uid, list(filter(None, map(read_file, paths[uid])))
 
 
 def _studies(series: list[Summary]) -> list[_Study]:
@@ -134,6 +139,10 @@ def _cases(studies: list[_Study]) -> list[str]:
 
 
 def _fill(exam: FoundExam, study: _Study, tree: _Tree) -> None:
+    for one in filter(is_axial_mr, study):
+        if one.refusal:
+            message = f"{one} is not used, because {one.refusal.message}"
+            exam.warn(message, one.refusal.remedy, one.refusal.file)
     masks = _segmentations(exam, study)
     picks = candidates(study, {uid for mask in masks for uid in mask.references})
     chosen = {column: found[0] for column, found in picks.items() if found}
@@ -154,7 +163,7 @@ def _fill(exam: FoundExam, study: _Study, tree: _Tree) -> None:
     for column, pick in chosen.items():
         if pick.series[0].frame_of_reference != reference.frame_of_reference:
             message = f"{column} has another frame of reference, so the patient may have moved"
-            exam.warn(message, "Look at its contact sheet: `prostate-da check --sheets`.")
+            exam.warn(message, "Check its contact sheet: `prostate-da check --sheets`.")
     exam.name_scanner(reference.tesla, reference.model)
     segments.choose_segments(exam, masks, reference.uid, reference.frame_of_reference)
 
@@ -165,7 +174,7 @@ def _segmentations(exam: FoundExam, study: _Study) -> list[segments.Segmentation
         try:
             found.append(segments.read_segments(path))
         except InputError as error:
-            exam.warn(f"{path.name} is skipped, because {error.findings[0].message}", "")
+            exam.findings.append(as_skipped(error.findings[0]))
     return found
 
 
@@ -175,18 +184,12 @@ def _flag_rivals(exam: FoundExam, column: str, best: Pick, others: list[Pick], t
             other
             for other in others
             if other.rank[:2] == best.rank[:2]
-            or (best.series[0].b_values and not other.series[0].b_values)
+            or (best.series[0].images.b_values and not other.series[0].images.b_values)
         ]
     for other in others:
-        source = tree.source(other.series)
-        exam.findings.append(
-            Finding(
-                "warning",
-                f"{column} is {best}, but could also be {other} ({other.reason})",
-                "To use that one, put the path given here in the cell.",
-                file=str(source),
-            )
-        )
+        message = f"{column} is {best}, but could also be {other} ({other.reason})"
+        remedy = "To use that one, put the path given here in the cell."
+        exam.warn(message, remedy, tree.source(other.series))
 
 
 def _masks_nearby(case: str, study: _Study, tree: _Tree, named: NamedFiles) -> list[NamedFile]:
@@ -200,4 +203,4 @@ def _masks_nearby(case: str, study: _Study, tree: _Tree, named: NamedFiles) -> l
 
 
 def _told(series: Iterable[Summary]) -> str:
-    return listed(f"{one} ({one.geometry.plane})" if one.geometry else str(one) for one in series)
+    return listed(f"{one} ({one.plane})" for one in series)

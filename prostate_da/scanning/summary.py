@@ -1,5 +1,6 @@
 """What a DICOM series' headers say of it, as far as choosing among series needs."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,32 +9,47 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
+from prostate_da.errors import Finding, InputError, raise_errors
 from prostate_da.imaging.dicom import tags
-from prostate_da.imaging.dicom.frames import DicomFile, Frame, group_finder, read_dataset
-from prostate_da.imaging.dicom.series import Series
-from prostate_da.imaging.dicom.stack import normal
+from prostate_da.imaging.dicom.frames import DicomFile, Frame, group_finder
+from prostate_da.imaging.dicom.kinds import Kind, kind_of
+from prostate_da.imaging.dicom.series import Series, stack_series
+from prostate_da.imaging.dicom.stack import same_slice
 from prostate_da.imaging.guards import reading
 
 _PLANES = ("sagittal", "coronal", "axial")
+_FAT_SUPPRESSION = {"FS", "SFS", "IR"}
 
 
-@dataclass(frozen=True)
-class Geometry:
-    """Equal for series that share their voxels. `volumes` counts the images at each slice."""
+@dataclass(frozen=True, eq=False)
+class Images:
+    """What the reader takes from a series. `volumes` counts the images at each slice."""
 
-    plane: str
-    shape: tuple[int, int]
-    pixel_mm: float
+    first: Frame
+    last: Frame
     slices: int
     volumes: int
-    corner_mm: tuple[int, ...]
+    b_values: tuple[float, ...]
+    has_adc_map: bool
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.first)
+
+    @property
+    def pixel_mm(self) -> float:
+        return round(max(self.first.pixel_spacing_mm), 3)
+
+    def share_voxels_with(self, other: "Images") -> bool:
+        ends = (self.first, other.first), (self.last, other.last)
+        return self.slices == other.slices and all(same_slice(*pair) for pair in ends)
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """`geometry` is None for what is not a placed image, such as a SEG or a report.
+    """`readable` is None for a SEG or a report, and where the reader refuses it with `refusal`.
 
-    `files` has each image once; `folders` also has those that hold a second copy.
+    `folders` has all that hold one of its files, and `files` leaves out a copy kept elsewhere.
     """
 
     uid: str
@@ -49,13 +65,16 @@ class Summary:
     number: int
     description: str
     is_localizer: bool
-    image_type: frozenset[str]
-    technique: frozenset[str]
-    echo_ms: float | None
-    repetition_ms: float | None
-    flip_degrees: float | None
-    b_values: tuple[float, ...]
-    geometry: Geometry | None
+    is_echo_planar: bool
+    is_fat_suppressed: bool
+    plane: str
+    readable: Images | None
+    refusal: Finding | None
+
+    @property
+    def images(self) -> Images:
+        assert self.readable is not None
+        return self.readable
 
     def says(self, pattern: str) -> bool:
         """Whether the description has such a word. Digits and punctuation end a word."""
@@ -65,20 +84,22 @@ class Summary:
         return f"series {self.number} {self.description!r}"
 
 
-def summarise(series: Series) -> Summary:
-    members = _without_copies(series.members)
-    frames = [frame for member in members for frame in member.frames if frame.is_placed]
-    header = read_dataset(members[0].path)
-    with reading(members[0].path, "DICOM"):
-        group = group_finder(
-            header, tags.first_item(header, "PerFrameFunctionalGroupsSequence") or Dataset()
-        )
-        timing, echo = group("MRTimingAndRelatedParametersSequence"), group("MREchoSequence")
-        technique = "\\".join(tags.text(header, key) for key in ("ScanningSequence", "ScanOptions"))
+def summarise(whole: Series, damage: list[Finding]) -> Summary:
+    """`damage` is that of the series' files that could not be parsed."""
+    series = Series(whole.uid, _one_copy(whole.members))
+    readable = refusal = None
+    try:
+        raise_errors(damage)
+        readable = _images(series) if series.frames else None
+    except InputError as error:
+        refusal = error.findings[0].located(file=series.files[0])
+    header = series.header
+    with reading(series.files[0], "DICOM"):
+        technique = _technique(header)
         return Summary(
             uid=series.uid,
-            files=[member.path for member in members],
-            folders={path.parent for path in series.files},
+            files=series.files,
+            folders={path.parent for path in whole.files},
             modality=series.modality,
             patient=" ".join(str(header.get("PatientID") or "").split()),
             study=tags.text(header, "StudyInstanceUID"),
@@ -87,41 +108,64 @@ def summarise(series: Series) -> Summary:
             tesla=tags.number(header, "MagneticFieldStrength"),
             model=tags.text(header, "ManufacturerModelName"),
             number=int(tags.number(header, "SeriesNumber") or 0),
-            description=str(header.get("SeriesDescription") or header.get("ProtocolName") or ""),
-            is_localizer=all("LOCALIZER" in frame.image_type for frame in frames),
-            image_type=frozenset(word for frame in frames for word in frame.image_type),
-            technique=frozenset(technique.upper().split("\\")),
-            echo_ms=tags.number(header, "EchoTime") or echo.get("EffectiveEchoTime"),
-            repetition_ms=tags.number(timing, "RepetitionTime"),
-            flip_degrees=tags.number(timing, "FlipAngle"),
-            b_values=tuple(sorted({f.b_value for f in frames if f.b_value is not None})),
-            geometry=_geometry(frames) if frames else None,
+            description=series.description,
+            is_localizer=series.is_localizer,
+            is_echo_planar="EP" in technique,
+            is_fat_suppressed=not technique.isdisjoint(_FAT_SUPPRESSION),
+            plane=_plane(series.frames),
+            readable=readable,
+            refusal=refusal,
         )
 
 
-def _without_copies(members: tuple[DicomFile, ...]) -> list[DicomFile]:
-    """A series that was exported twice counts once."""
-    distinct: dict[object, DicomFile] = {}
+def _one_copy(members: tuple[DicomFile, ...]) -> tuple[DicomFile, ...]:
+    """A series exported twice counts once, unless the reader would meet both in one folder."""
+    distinct: dict[object, Path] = {}
     for member in members:
         images = tuple((f.instance_uid, f.position_mm, f.counters) for f in member.frames)
-        distinct.setdefault(images or member.path, member)
-    return list(distinct.values())
+        distinct.setdefault(images or member.path, member.path)
+    home = Path(os.path.commonpath(list(distinct.values())))
+    return tuple(member for member in members if member.path.is_relative_to(home))
 
 
-def _geometry(frames: list[Frame]) -> Geometry:
-    """Of the commonest plane, as some scanners put a reference picture into a series."""
-    planes = {frame.orientation: frame for frame in frames}
-    axes = {key: int(np.abs(normal(frame)).argmax()) for key, frame in planes.items()}
-    axis, count = Counter(axes[frame.orientation] for frame in frames).most_common(1)[0]
-    main = [frame for frame in frames if axes[frame.orientation] == axis]
-    positions_mm = np.array([frame.position_mm for frame in main])
-    heights_mm = positions_mm @ normal(main[0])
-    slices = 1 + int(np.count_nonzero(np.diff(np.sort(heights_mm)) > 0.1))
-    return Geometry(
-        plane=_PLANES[axis] if count > 0.7 * len(frames) else "multi-plane",
-        shape=main[0].shape,
-        pixel_mm=round(max(main[0].pixel_spacing_mm), 3),
-        slices=slices,
-        volumes=round(count / slices),
-        corner_mm=tuple(map(round, positions_mm[heights_mm.argmin()])),
+def _images(series: Series) -> Images:
+    stack = stack_series([series], [])
+    b_values = stack.b_values
+    return Images(
+        first=stack.slices[0][0],
+        last=stack.slices[-1][0],
+        slices=len(stack.slices),
+        volumes=len(stack.slices[0]),
+        b_values=() if b_values is None else tuple(sorted(set(b_values.tolist()))),
+        has_adc_map=_has_adc_map(series),
     )
+
+
+def _has_adc_map(series: Series) -> bool:
+    if all(kind_of(frame).map != "ADC" for frame in series.frames):
+        return False
+    return len(stack_series([series], [], adc=True).slices[0]) == 1
+
+
+def _technique(header: Dataset) -> set[str]:
+    """The codes of ScanningSequence and ScanOptions, which enhanced files spell out instead."""
+    own = tags.first_item(header, "PerFrameFunctionalGroupsSequence") or Dataset()
+    modifiers = group_finder(header, own)("MRModifierSequence")
+    spelt_out = {
+        "EP": tags.text(header, "EchoPlanarPulseSequence") == "YES",
+        "IR": tags.text(modifiers, "InversionRecovery") == "YES",
+        "FS": tags.text(header, "SpectrallySelectedSuppression").startswith("FAT")
+        or tags.text(modifiers, "SpectrallySelectedExcitation") == "WATER",
+    }
+    codes = "\\".join(tags.text(header, key) for key in ("ScanningSequence", "ScanOptions"))
+    return set(codes.upper().split("\\")) | {code for code, is_on in spelt_out.items() if is_on}
+
+
+def _plane(frames: list[Frame]) -> str:
+    """Of most frames, as some scanners put a reference picture into a series."""
+    cosines = np.array([frame.orientation for frame in frames if len(frame.orientation) == 6])
+    if not len(cosines):
+        return "no plane"
+    axes = np.abs(np.cross(cosines[:, :3], cosines[:, 3:])).argmax(axis=1)
+    axis, count = Counter(axes.tolist()).most_common(1)[0]
+    return _PLANES[axis] if count > 0.7 * len(axes) else "multi-plane"

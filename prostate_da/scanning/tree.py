@@ -4,26 +4,60 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from prostate_da.errors import Finding
+from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.dicom.series import folder_files
 from prostate_da.imaging.source import Source
+from prostate_da.manifest.checks import GLAND_MASK_REMEDY
 from prostate_da.manifest.reading import name_key
 from prostate_da.scanning.found import FoundExam
-from prostate_da.scanning.layouts import LAYOUTS, name_scanner_from_file
+from prostate_da.scanning.layouts import i2cvb, link_prostatex, picai, prostate158
 from prostate_da.scanning.names import NamedFiles, choose_named
+from prostate_da.scanning.nnunet import nnunet
+from prostate_da.scanning.scanner import name_scanner_from_file
 from prostate_da.scanning.studies import dicom_exams
 
+_LAYOUTS = (picai, prostate158, i2cvb, nnunet)
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 
-def find_exams(root: Path, findings: list[Finding]) -> list[FoundExam]:
-    """`findings` gets what concerns no exam that was found; each exam carries its own."""
+
+def find_exams(folder: Path, findings: list[Finding]) -> list[FoundExam]:
+    """`findings` gets all that needs a person, for the exams and for what was left out."""
+    root = folder.resolve()
+    if not root.is_dir():
+        raise InputError("this is not a folder", "Name the folder of the exams.", file=folder)
     files = folder_files(Source(root))
-    exams = [exam for layout in LAYOUTS for exam in layout(files)]
+    findings += _unopened_archives(files)
+    exams = [exam for layout in _LAYOUTS for exam in layout(files)]
     taken = {source.path for exam in exams for source in exam.sources.values()}
     named = NamedFiles(path for path in files if path not in taken)
     exams += dicom_exams(root, files, named, taken, findings)
     exams += list(_named_exams(named, exams, findings))
+    if not exams:
+        raise _nothing_found(folder, findings)
     _make_cases_distinct(exams)
+    link_prostatex(exams, files)
+    for exam in exams:
+        if "mask" not in exam.sources:
+            exam.warn("no gland mask was found", GLAND_MASK_REMEDY)
+        findings += [finding.located(case=exam.case) for finding in exam.findings]
     return exams
+
+
+def _unopened_archives(files: list[Path]) -> list[Finding]:
+    message, remedy = "archives are not opened", "If one holds exams, unpack it and scan again."
+    archives = (path for path in files if path.name.lower().endswith(_ARCHIVES))
+    return [Finding("warning", message, remedy, file=str(path)) for path in archives]
+
+
+def _nothing_found(folder: Path, findings: list[Finding]) -> InputError:
+    error = InputError(
+        "no exam was found; expected DICOM MR studies, files named like t2.nii.gz, or the layout "
+        "of PI-CAI, Prostate158, I2CVB, nnU-Net or the Decathlon",
+        "Unpack any archives, or write the manifest yourself: see data_manifest/README.md.",
+        file=folder,
+    )
+    error.findings += findings
+    return error
 
 
 def _named_exams(

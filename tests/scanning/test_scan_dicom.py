@@ -6,13 +6,21 @@ import pytest
 
 from prostate_da.errors import InputError
 from prostate_da.imaging.dicom.frames import DicomFile
-from prostate_da.imaging.read import read_dynamic, source_files
+from prostate_da.imaging.read import read_3d, read_dynamic, source_files
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.checks import study_sequences
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.scanning import studies
 from prostate_da.workflow.scan import scan
-from tests.imaging.builders import item, mr_slices, random_volume, save_datasets, uid
+from tests.imaging.builders import (
+    as_enhanced,
+    item,
+    mr_slices,
+    oblique_grid,
+    random_volume,
+    save_datasets,
+    uid,
+)
 from tests.scanning.studies import (
     ADC,
     DIFFUSION,
@@ -271,10 +279,10 @@ def test_headers_are_held_for_one_folder_at_a_time(tmp_path, monkeypatch):
         add_series(tmp_path / f"p{number}", "t2", 1, slices=3)
     held, summarise = [], studies.summarise
 
-    def counting(series):
+    def counting(*arguments):
         files = (one for one in gc.get_objects() if type(one) is DicomFile)
         held.append(sum(tmp_path in file.path.parents for file in files))
-        return summarise(series)
+        return summarise(*arguments)
 
     monkeypatch.setattr(studies, "summarise", counting)
     assert len(scanned(tmp_path)[0]) == 4
@@ -305,7 +313,7 @@ def test_a_segmentation_that_is_passed_over_is_flagged(home):
     on_adc = add_segmentation(home, 91, ["Lesion 2"], drawn_on=2)
     exams, warnings = scanned(home.parent)
     assert exams["p1"].lesions == Source(on_t2, "Lesion 1")
-    assert f"91/{on_adc.name} could also be the lesions" in warnings
+    assert f"{on_adc}: this could also be the lesions" in warnings
 
 
 def test_a_folder_named_like_another_patient_keeps_its_masks(tmp_path):
@@ -331,7 +339,91 @@ def test_a_dwi_of_unknown_b_is_a_rival(home):
     assert "could also be series 4 'DWI_b2000'" in scanned(home.parent)[1]
 
 
-def test_the_four_images_of_a_dixon_series_are_no_dce(home):
-    kinds = [{"ImageType": ["DERIVED", "PRIMARY", kind]} for kind in ("W", "F", "IP", "OP")]
-    add_series(home, "mDIXON", 2, each=kinds, **DYNAMIC)
-    assert series_numbers(scanned(home.parent)[0]["p1"]) == {"t2": [1]}
+@pytest.mark.parametrize(
+    "elements", [{"SpectrallySelectedSuppression": "FAT"}, {"EchoPlanarPulseSequence": "YES"}]
+)
+def test_an_enhanced_file_says_in_words_that_it_is_no_plain_t2(tmp_path, elements):
+    for number, own in ((3, {}), (4, elements)):
+        slices = mr_slices(random_volume(), series=number, SeriesNumber=number, **own)
+        save_datasets(tmp_path / str(number), [as_enhanced(slices)])
+    assert series_numbers(scanned(tmp_path)[0]["study"]) == {"t2": [3]}
+
+
+def test_an_untagged_b_0_counts_towards_a_computed_adc(home):
+    add_series(home, "DWI", 2, each=b_values(None, 800), **DIFFUSION)
+    add_series(home, "DWI high", 3, each=b_values(1500), **DIFFUSION | {"EchoTime": 90})
+    (exam,) = scan(home, home / "manifest.csv").exams
+    assert "series 2 'DWI': diffusion, b = 0, 800, ADC will be computed" in exam.reasons["dwi"]
+
+
+def test_an_acquisition_named_tensor_is_a_dwi_and_a_tensor_map_is_not(home):
+    add_series(home, "Ax DWI TENSOR", 2, each=b_values(0, 1000, 1000), **DIFFUSION)
+    derived = DIFFUSION | {"ImageType": ["DERIVED", "SECONDARY"]}
+    add_series(home, "Ax DWI TENSOR map", 3, each=b_values(1000), **derived)
+    add_series(home, "ADC", 4, **ADC)
+    assert series_numbers(scanned(home.parent)[0]["p1"]) == {"t2": [1], "adc": [4], "dwi": [2]}
+
+
+def test_a_series_with_diffusion_images_and_their_map_fills_both_columns(home):
+    add_series(home, "DWI", 2, each=[*b_values(800), ADC], **DIFFUSION)
+    assert series_numbers(scanned(home.parent)[0]["p1"]) == {"t2": [1], "adc": [2], "dwi": [2]}
+
+
+def by_height(folder):
+    return sorted(folder.iterdir(), key=lambda path: pydicom.dcmread(path).InstanceNumber)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda paths: paths[2].unlink(), "a slice is missing"),
+        (lambda paths: shutil.copy(paths[2], f"{paths[2]}-copy"), "the slice at"),
+        (
+            lambda paths: paths[-1].write_bytes(paths[-1].read_bytes()[:-20]),
+            "the file is truncated",
+        ),
+    ],
+)
+def test_a_series_that_the_reader_refuses_is_not_picked(home, spoil, cause):
+    spoil(by_height(add_series(home, "repeat", 2, slices=5)))
+    exams, warnings = scanned(home.parent)
+    assert series_numbers(exams["p1"]) == {"t2": [1]}
+    assert f"series 2 'repeat' is not used, because {cause}" in warnings
+
+
+def test_a_tiled_series_is_named_even_if_its_study_is_left_out(tmp_path):
+    tiled = {"ImageType": ["ORIGINAL", "PRIMARY", "VFRAME"], "ImagePositionPatient": None}
+    add_series(tmp_path / "p1", "dti", 1, **tiled)
+    with pytest.raises(InputError, match=r"'dti' is not used.*tiled.*dcm2niix"):
+        scanned(tmp_path)
+
+
+def test_a_damaged_stray_file_does_not_make_the_pick_unreadable(home):
+    (home / "1" / "stray.dcm").write_text("no DICOM")
+    assert read_3d(scanned(home.parent)[0]["p1"].sequences["t2"], []).grid.shape == (6, 6, 3)
+
+
+def test_time_points_are_grouped_across_a_rounding_boundary(home):
+    for number in range(2, 6):
+        grid = oblique_grid((6, 6, 3), (1, 1, 3), (0, 0, 0), (0.01 * (-1) ** number, 0, 0))
+        elements = DYNAMIC | {"SeriesNumber": number, "SeriesDescription": "dyn"}
+        save_datasets(
+            home / "dce", mr_slices(random_volume(grid), series=number, study="p1", **elements)
+        )
+    assert series_numbers(scanned(home.parent)[0]["p1"])["dce"] == [2, 3, 4, 5]
+
+
+def test_archives_are_named_beside_the_exams_that_were_found(home):
+    touch(home.parent, "p2.ZIP")
+    assert "p2.ZIP: archives are not opened" in scanned(home.parent)[1]
+
+
+def test_no_message_holds_a_file_or_folder_name(home):
+    touch(home, "masks/lesion.nii", "masks/lesion2.nii", "SURNAME.zip", "SURNAME.dcm")
+    for number in (90, 91):
+        add_segmentation(home, number, ["Prostate"]).rename(home / f"SURNAME{number}")
+    findings = scan(home.parent, home.parent / "manifest.csv").findings
+    told = " ".join(finding.message for finding in findings)
+    assert sum(bool(finding.file) for finding in findings) == 6
+    assert "SURNAME" not in told
+    assert ".nii" not in told

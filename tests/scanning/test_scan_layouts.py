@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from prostate_da.errors import InputError
+from prostate_da.imaging.read import read_3d
 from prostate_da.manifest.checks import sources_of
 from tests.imaging.builders import random_volume, write_itk
 from tests.scanning.studies import ADC, add_series, scanned, touch
@@ -97,6 +99,43 @@ def test_nnunet_raw(tmp_path, description):
     assert "'T1 post' is put in the column image_t1_post" in warnings
 
 
+def test_picais_nnunet_data_set_calls_its_adc_ct(tmp_path):
+    touch(tmp_path, *(f"imagesTr/10032_1000032_000{n}.nii.gz" for n in range(3)))
+    description = {"modality": {"0": "T2W", "1": "CT", "2": "HBV"}, "labels": {"0": "background"}}
+    (tmp_path / "dataset.json").write_text(json.dumps(description))
+    (exam,) = scanned(tmp_path)[0].values()
+    assert exam.sequences["adc"].path.name == "10032_1000032_0001.nii.gz"
+    assert exam.patient == "10032"
+
+
+def test_the_decathlon_keeps_t2_and_adc_in_one_file(tmp_path):
+    volume = random_volume(frames=(2,))
+    write_itk(tmp_path / "imagesTr/prostate_00.nii.gz", volume)
+    touch(tmp_path, "labelsTr/prostate_00.nii.gz", "imagesTr/._prostate_00.nii.gz")
+    labels = {"0": "background", "1": "PZ", "2": "TZ"}
+    description = {"modality": {"0": "T2", "1": "ADC"}, "labels": labels}
+    (tmp_path / "dataset.json").write_text(json.dumps(description))
+    (exam,) = scanned(tmp_path)[0].values()
+    for channel, column in enumerate(["t2", "adc"]):
+        read = read_3d(exam.sequences[column], [])
+        np.testing.assert_array_equal(read.data, volume.data[..., channel])
+    found = cells(exam, tmp_path / "labelsTr")
+    assert (found["mask"], found["zones"]) == ("prostate_00.nii.gz#1+2", "prostate_00.nii.gz")
+
+
+def test_an_exam_in_both_picai_and_prostatex_has_one_patient(tmp_path):
+    touch(tmp_path, "picai/11373_1001396_t2w.mha")
+    for name in ("ProstateX-0000", "ProstateX-0006"):
+        add_series(tmp_path / name, "t2", 1)
+    assert "list of the shared exams is missing" in scanned(tmp_path)[1]
+    (tmp_path / "manifest.csv").unlink()
+    mapping = {"ProstateX-0000_07-07-2011": "11373_1001396"}
+    (tmp_path / "picai/ProstateX-mapping.json").write_text(json.dumps(mapping))
+    exams, warnings = scanned(tmp_path)
+    assert [exam.patient for exam in exams.values()] == ["11373", "11373", "ProstateX-0006"]
+    assert "case ProstateX-0000: PI-CAI holds this exam too" in warnings
+
+
 def test_a_damaged_nnunet_description_is_named(tmp_path):
     touch(tmp_path, "dataset.json", "imagesTr/a_0000.nii.gz")
     with pytest.raises(InputError, match=r"dataset\.json: it cannot be read"):
@@ -143,4 +182,4 @@ def test_a_second_lesion_file_is_not_overlooked(tmp_path):
     touch(tmp_path / "a", "t2.nii", "lesion.nii", "lesion2.nii")
     exams, warnings = scanned(tmp_path)
     assert not exams["a"].labelled
-    assert "any of a/lesion.nii, a/lesion2.nii" in warnings
+    assert all(f"a/{name}.nii: lesions is left blank" in warnings for name in ("lesion", "lesion2"))
