@@ -26,9 +26,9 @@ class Finding:
         return replace(self, case=self.case or case, file=self.file or str(file))
 
     def __str__(self) -> str:
-        place = [f"case {self.case}"] if self.case else []
-        place += [self.file] if self.file else []
-        told = ": ".join([*place, self.message.rstrip(".") + "."])
+        location = [f"case {self.case}"] if self.case else []
+        location += [self.file] if self.file else []
+        told = ": ".join([*location, self.message.rstrip(".") + "."])
         return f"{told} {self.remedy}".rstrip()
 
 

@@ -47,20 +47,30 @@ class CohortResult:
     froc: Curve | None = None
 
 
-def measure_cohort(labelled: Sequence[ExamResult], zone_name: Callable[[int], str]) -> CohortResult:
+def measure_cohort(
+    labelled: Sequence[ExamResult],
+    zone_name: Callable[[int], str],
+    *,
+    threshold_is_default: bool = False,
+) -> CohortResult:
+    """A default threshold is one for probabilities, and gives no rates on any other scale."""
     patients = by_patient(labelled)
+    is_on_scale = _are_probabilities(patients) or not threshold_is_default
+    threshold = labelled[0].threshold if is_on_scale else None
     weights = draw_patients(len(patients))
     cohort = CohortResult()
-    _add_methods(cohort, patients, weights)
+    _add_methods(cohort, patients, weights, threshold)
     _add_lesions(cohort, patients)
     cohort.metrics["zones"] = [
-        {"zone": zone, "name": zone_name(zone), **_zone_results(patients, zone)}
+        {"zone": zone, "name": zone_name(zone), **_zone_results(patients, zone, threshold)}
         for zone in sorted({zone for exam in labelled for zone in exam.zones})
     ]
     return cohort
 
 
-def _add_methods(cohort: CohortResult, patients: Patients, weights: np.ndarray) -> None:
+def _add_methods(
+    cohort: CohortResult, patients: Patients, weights: np.ndarray, threshold: float | None
+) -> None:
     methods: list[Json] = []
     for name in _first_exam(patients).methods:
         scores = _load(patients, name)
@@ -68,7 +78,8 @@ def _add_methods(cohort: CohortResult, patients: Patients, weights: np.ndarray) 
         pooled, mean = pairs.pooled_auc(weights), pairs.mean_auc(weights)
         if not methods:
             result_pooled, result_mean = pooled, mean
-            _add_voxel_details(cohort, patients, scores, pairs, weights)
+            _add_voxel_details(cohort, patients, scores, pairs)
+            _add_rates(cohort, scores, weights, threshold)
         together = _pooled(scores)
         why = _why_no_auc(pairs)
         methods.append(
@@ -93,22 +104,15 @@ def _add_methods(cohort: CohortResult, patients: Patients, weights: np.ndarray) 
 
 
 def _add_voxel_details(
-    cohort: CohortResult,
-    patients: Patients,
-    scores: PatientScores,
-    pairs: PairCounts,
-    weights: np.ndarray,
+    cohort: CohortResult, patients: Patients, scores: PatientScores, pairs: PairCounts
 ) -> None:
     """What is measured for the result alone, and not for the methods compared with it."""
     exams, aucs = _pooled(scores), pairs.patient_aucs()
-    rates = _rates(scores, _first_exam(patients).threshold)
     cohort.metrics["labelled"] = {"exams": len(exams), **_counts(scores)}
-    cohort.metrics["at_threshold"] = _rate_estimates(rates, weights)
     for row, (patient, own) in enumerate(zip(patients, scores, strict=True)):
         cohort.patients[patient] = {
             "cancer_voxels": sum(len(exam.positives) for exam in own),
             "auc": aucs[row],
-            **{name: _share(above[row], below[row]) for name, (above, below) in rates.items()},
         }
         if aucs[row] is not None:
             cohort.curve_of_patient[patient] = roc_curve(own, PATIENT_CURVE_STEPS)
@@ -117,6 +121,15 @@ def _add_voxel_details(
         cohort.metrics["calibration"] = {**calibration_summary(exams), "reason": None}
     else:
         cohort.metrics["calibration"] = {"reason": NOT_PROBABILITIES}
+
+
+def _add_rates(
+    cohort: CohortResult, scores: PatientScores, weights: np.ndarray, threshold: float | None
+) -> None:
+    rates = _rates(scores, threshold)
+    cohort.metrics["at_threshold"] = _rate_estimates(rates, weights)
+    for row, own in enumerate(cohort.patients.values()):
+        own |= {name: _share(above[row], below[row]) for name, (above, below) in rates.items()}
 
 
 def _add_lesions(cohort: CohortResult, patients: Patients) -> None:
@@ -150,16 +163,15 @@ def _add_lesions(cohort: CohortResult, patients: Patients) -> None:
     }
 
 
-def _zone_results(patients: Patients, zone: int) -> Json:
+def _zone_results(patients: Patients, zone: int, threshold: float | None) -> Json:
     in_zone = by_patient(e for exams in patients.values() for e in exams if zone in e.zones)
-    first = _first_exam(in_zone)
-    scores = _load(in_zone, first.methods[0], zone)
+    scores = _load(in_zone, _first_exam(in_zone).methods[0], zone)
     pairs, weights = PairCounts.of(scores), draw_patients(len(in_zone))
     return {
         **_counts(scores),
         "auc_pooled": _estimate(pairs.pooled_auc(weights), _why_no_auc(pairs)),
         "auc_per_patient": _estimate(pairs.mean_auc(weights), _why_no_auc(pairs)),
-        **_rate_estimates(_rates(scores, first.threshold), weights),
+        **_rate_estimates(_rates(scores, threshold), weights),
     }
 
 
@@ -200,8 +212,10 @@ def _lesion_counts(exams: Sequence[Detections]) -> Json:
     }
 
 
-def _rates(patients: PatientScores, threshold: float) -> dict[str, tuple[np.ndarray, ...]]:
+def _rates(patients: PatientScores, threshold: float | None) -> dict[str, tuple[np.ndarray, ...]]:
     """Each rate's numerator and denominator, as volumes by patient."""
+    if threshold is None:
+        return {}
     cancer, benign = np.array([class_volumes(own) for own in patients]).T
     flagged = [[exam.at_or_above(threshold) for exam in own] for own in patients]
     hits, false_alarms = np.array([class_volumes(own) for own in flagged]).T
@@ -218,6 +232,9 @@ def _rate_estimates(rates: dict[str, tuple[np.ndarray, ...]], weights: np.ndarra
         "specificity": "every voxel is labelled as cancer",
         "dice": "no voxel is labelled as cancer or reaches the threshold",
     }
+    if not rates:
+        reason = "the scores are not probabilities, and no threshold was given"
+        return {name: {"value": None, "interval": None, "reason": reason} for name in why}
     return {
         name: _estimate(ratio_of_sums(above, below, weights), why[name])
         for name, (above, below) in rates.items()

@@ -7,9 +7,11 @@ from typing import Any
 from prostate_da.errors import Finding, InputError, listed
 from prostate_da.evaluation.exam_results import ExamResult
 from prostate_da.evaluation.map_folder import MapFolder
+from prostate_da.manifest.reading import scanner_key
 from prostate_da.manifest.records import ExamRecord
 
 DEFAULT_THRESHOLD = 0.5
+DEFAULT_ORIGIN = "It is only a default; set another with --threshold."
 
 
 def choose_threshold(given: float | None, run: dict[str, Any]) -> tuple[float, str]:
@@ -20,7 +22,7 @@ def choose_threshold(given: float | None, run: dict[str, Any]) -> tuple[float, s
         return given, "It was given by the user."
     if "threshold" in run:
         return run["threshold"], "It is that of the run that made the maps, chosen on its source."
-    return DEFAULT_THRESHOLD, "It is only a default; set another with --threshold."
+    return DEFAULT_THRESHOLD, DEFAULT_ORIGIN
 
 
 def mapped_exams(
@@ -45,6 +47,32 @@ def mapped_exams(
                 )
                 findings.append(Finding("warning" if scanner in scanners else "note", message))
     return mapped
+
+
+def without_training_scanners(
+    records: Sequence[ExamRecord], folders: Mapping[str, MapFolder], findings: list[Finding]
+) -> list[ExamRecord]:
+    """`predict` also maps the exams that its model was trained on, which flatter every figure."""
+    trained_on = {
+        scanner_key(name)
+        for folder in folders.values()
+        for name in folder.run.get("trained_on", ())
+    }
+    suspect = [r for r in records if r.labelled and scanner_key(r.scanner) in trained_on]
+    if not suspect:
+        return list(records)
+    message = (
+        f"the model was trained on exams of {listed(dict.fromkeys(r.scanner for r in suspect))}"
+    )
+    if len(suspect) == sum(record.labelled for record in records):
+        remedy = "If these exams were among them, they flatter every figure."
+        findings.append(Finding("warning", message, remedy))
+        return list(records)
+    remedy = "If the model has not seen them, score them with --scanner."
+    findings.append(
+        Finding("warning", f"{message}, so its {len(suspect)} labelled exams are left out", remedy)
+    )
+    return [record for record in records if record not in suspect]
 
 
 def pooled_scanners(records: Sequence[ExamRecord], run: dict[str, Any]) -> list[Finding]:

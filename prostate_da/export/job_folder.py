@@ -62,12 +62,12 @@ def record_failures(
     if not (failed := [case for case in cases if case not in mapped]):
         return
     if not mapped or any(probability_path(out / "maps", case).exists() for case in failed):
-        raise_errors(findings, f"Nothing in {out} was changed.")
+        raise_errors(findings, f"No map in {out} was written or changed.")
     record |= {"status": "incomplete", "failed": failed}
 
 
 def require_no_job(out: Path) -> None:
-    """Refuse a run's folder as the place for another report."""
+    """Refuse to write another report into a run's folder."""
     require_folder(out)
     if (out / RECORD).exists():
         raise InputError(
@@ -131,11 +131,8 @@ def _require_replaceable(out: Path, earlier: Record, job: Record, overwrite: boo
             f"Choose another folder, such as --out {out / 'predicted'}.",
             file=out,
         )
-    if (
-        earlier["status"] == "finished"
-        and earlier["identity"] != content_hash(job)
-        and not overwrite
-    ):
+    is_free = earlier["status"] == "running" or earlier["identity"] == content_hash(job)
+    if not (overwrite or is_free or _completes(earlier, job)):
         differing = [
             _difference(key, earlier.get(key), job[key])
             for key in _differing_keys(earlier, job)
@@ -146,6 +143,14 @@ def _require_replaceable(out: Path, earlier: Record, job: Record, overwrite: boo
             "Choose another folder, or pass --overwrite to replace it.",
             file=out,
         )
+
+
+def _completes(earlier: Record, job: Record) -> bool:
+    """Whether `job` maps again, by the same model, every exam that an incomplete one did."""
+    if earlier["status"] != "incomplete" or earlier["model"] != job.get("model"):
+        return False
+    mapped = [exam for exam in earlier["exams"] if exam["case"] not in earlier["failed"]]
+    return all(exam in job["exams"] for exam in mapped)
 
 
 def _differing_keys(earlier: Record, now: Record) -> list[str]:

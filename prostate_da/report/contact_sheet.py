@@ -55,10 +55,10 @@ def contact_sheet(
 
 
 def shown_slices(mask: np.ndarray, lesions: np.ndarray | None) -> np.ndarray:
-    """Slices spread over the mask, one of them moved to where there is most lesion."""
+    """Evenly spaced slices of the mask, one of them moved to where there is most lesion."""
     filled = np.flatnonzero(mask.any(axis=(1, 2)))
-    places = np.linspace(0, len(filled) - 1, min(SLICES_SHOWN, len(filled)))
-    slices = filled[places.round().astype(int)]
+    positions = np.linspace(0, len(filled) - 1, min(SLICES_SHOWN, len(filled)))
+    slices = filled[positions.round().astype(int)]
     if lesions is not None and lesions.any():
         largest = lesions.sum(axis=(1, 2)).argmax()
         slices[np.abs(slices - largest).argmin()] = largest

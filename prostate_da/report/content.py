@@ -14,14 +14,14 @@ from prostate_da.model.drift import Drift
 class FeatureShift:
     """The ranking. Every array lists the features in the order of `names`, not by rank.
 
-    `selected` is a bool for each feature. The samples are (rows, features), before per-scanner
-    scaling; a few thousand rows are enough for their histograms.
+    `stability_sd` is over draws of voxels, and `selected` is bool. The samples are (rows,
+    features), before per-scanner scaling; a few thousand rows are enough for their histograms.
     """
 
     names: Sequence[str]
     families: Sequence[str]
     stability: np.ndarray
-    spread: np.ndarray
+    stability_sd: np.ndarray
     selected: np.ndarray
     coupling: np.ndarray
     usefulness: np.ndarray | None = None
@@ -55,6 +55,7 @@ class ReportContext:
     """`threshold_origin` is a sentence on how the threshold given to `measure_exam` was chosen.
 
     `pipeline` is a few lines on how the maps were made. `drift` is keyed by case.
+    `threshold_is_default` says that nobody chose the threshold for these scores.
     """
 
     source: str = ""
@@ -62,6 +63,7 @@ class ReportContext:
     source_simulated: bool = False
     target_simulated: bool = False
     threshold_origin: str = ""
+    threshold_is_default: bool = False
     pipeline: Sequence[str] = ()
     findings: Sequence[Finding] = ()
     drift: Mapping[str, Drift] = field(default_factory=dict)

@@ -58,9 +58,11 @@ def _roc(curves: dict[str, Curve], metrics: Json) -> Figure:
         lines += axes.plot(*_roc_points(curves[method["name"]]).T, **line)
         labels.append(f"{clipped(method['name'], 36)}: {method['auc_pooled']['value']:.3f}")
     rates = metrics["at_threshold"]
-    point = 1 - rates["specificity"]["value"], rates["sensitivity"]["value"]
-    lines += axes.plot(*point, "o", color=BLUE, markeredgecolor="white", markersize=9, zorder=4)
-    axes.legend(lines, [*labels, f"threshold {metrics['threshold']:.3g}"], loc="lower right")
+    if rates["sensitivity"]["value"] is not None:
+        point = 1 - rates["specificity"]["value"], rates["sensitivity"]["value"]
+        lines += axes.plot(*point, "o", color=BLUE, markeredgecolor="white", markersize=9, zorder=4)
+        labels.append(f"threshold {metrics['threshold']:.3g}")
+    axes.legend(lines, labels, loc="lower right")
     return figure
 
 

@@ -1,4 +1,4 @@
-"""The look that the figures share, and files whose bytes depend on the data alone."""
+"""The style that the figures share, and files whose bytes depend on the data alone."""
 
 import warnings
 from collections.abc import Iterator

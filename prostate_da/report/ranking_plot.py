@@ -65,12 +65,12 @@ def _draw_coupling(axes: Axes, ranking: Ranking) -> None:
 
 
 def _draw_stability(axes: Axes, ranking: Ranking) -> None:
-    stability, spread = ranking.stability[ranking.order], ranking.spread[ranking.order]
+    stability, sd = ranking.stability[ranking.order], ranking.spread[ranking.order]
     ranks = np.arange(1, len(stability) + 1)
     axes.plot(stability, ranks, ".", color=SOURCE_COLOUR)
     if ranking.draws > 1:
         label = f"SD over {ranking.draws} draws"
-        axes.hlines(ranks, stability - spread, stability + spread, alpha=0.4, label=label)
+        axes.hlines(ranks, stability - sd, stability + sd, alpha=0.4, label=label)
         axes.legend(loc="lower right")
     axes.set(title="Stability: the coupling's diagonal", xlabel="mass kept", ylabel="rank")
     axes.set_xlim(left=0)

@@ -41,7 +41,8 @@ def _ranking(shift: FeatureShift) -> Figure:
     for row in range(0, len(groups), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", linewidth=0, zorder=0)
     stability, selected = shift.stability, np.asarray(shift.selected, dtype=bool)
-    axes.hlines(heights, stability - shift.spread, stability + shift.spread, GREY, linewidth=0.7)
+    sd = shift.stability_sd
+    axes.hlines(heights, stability - sd, stability + sd, GREY, linewidth=0.7)
     axes.plot(stability[selected], heights[selected], "o", color=BLUE, label="selected", zorder=3)
     unselected = stability[~selected], heights[~selected]
     axes.plot(*unselected, "o", color=GREY, markerfacecolor="white", label="not selected")
@@ -93,8 +94,8 @@ def _histograms(shift: FeatureShift, source: np.ndarray, target: np.ndarray) -> 
     varies = np.ptp(np.vstack([source, target]), axis=0) > 0
     # Plain stability is low for some features even with no change of scanner.
     columns = np.lexsort((shift.stability if shift.retained is None else shift.retained, ~varies))
-    for place, column in enumerate(columns[:HISTOGRAMS]):
-        axes = figure.add_subplot(grid[place], yticks=[])
+    for panel, column in enumerate(columns[:HISTOGRAMS]):
+        axes = figure.add_subplot(grid[panel], yticks=[])
         samples = source[:, column].astype(float), target[:, column].astype(float)
         low, high = np.percentile(np.concatenate(samples), [1, 99])
         margin = 0 if high > low else abs(low) or 1

@@ -123,7 +123,7 @@ def _features(shift: FeatureShift) -> list[Json]:
             "sequence": shift.sequences[column],
             "family": shift.families[column],
             "stability": _number(shift.stability[column]),
-            "spread": _number(shift.spread[column]),
+            "spread": _number(shift.stability_sd[column]),
             "retained": None if shift.retained is None else _number(shift.retained[column]),
             "usefulness": None if shift.usefulness is None else _number(shift.usefulness[column]),
             "selected": bool(shift.selected[column]),

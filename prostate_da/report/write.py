@@ -34,7 +34,10 @@ def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContex
     if len({(result.methods, result.threshold) for result in results}) != 1:
         raise ValueError("Expected one or more exams, all with the same methods and threshold.")
     labelled = [result for result in results if result.labelled]
-    cohort = measure_cohort(labelled, context.zone_name) if labelled else CohortResult()
+    cohort = CohortResult()
+    if labelled:
+        is_default = context.threshold_is_default
+        cohort = measure_cohort(labelled, context.zone_name, threshold_is_default=is_default)
     metrics = cohort.metrics | summarise(results, context, cohort.patients)
     with report_style():
         drawn = chain(

@@ -11,10 +11,12 @@ from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.evaluation.map_folder import MapFolder, read_map_folder
 from prostate_da.evaluation.map_reading import read_scores, with_t2_alone
 from prostate_da.evaluation.scope import (
+    DEFAULT_ORIGIN,
     choose_threshold,
     mapped_exams,
     pooled_scanners,
     score_findings,
+    without_training_scanners,
 )
 from prostate_da.exams.loading import load_lesions
 from prostate_da.export.job_folder import require_no_job
@@ -66,6 +68,7 @@ def evaluate(
 
     findings = [*study.findings, *(f for folder in folders.values() for f in folder.findings)]
     records = mapped_exams(study.of_scanner(scanner) if scanner else study.exams, folders, findings)
+    records = without_training_scanners(records, folders, findings)
     findings += quick_findings([with_t2_alone(record) for record in records])
     raise_errors(findings)
     findings += partly_labelled(records) + ([] if scanner else pooled_scanners(records, run))
@@ -85,6 +88,7 @@ def evaluate(
             target_simulated=any(record.simulated for record in records),
             source_simulated=bool(run.get("source_simulated")),
             threshold_origin=threshold_origin,
+            threshold_is_default=threshold_origin == DEFAULT_ORIGIN,
             pipeline=_description(lesion_labels),
             findings=findings,
         )

@@ -70,6 +70,7 @@ def predict(
         drift = {row.case: each.drift for row, each in mapped}
         record["threshold"] = fitted.threshold
         record["source_simulated"] = origin.source_simulated
+        record["trained_on"] = origin.source_scanners
         record["sequences"] = sequences
         record["drift"] = {case: vars(each) for case, each in drift.items()}
     b_values = [(row, each.b_value) for row, each in mapped]

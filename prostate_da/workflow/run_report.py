@@ -54,7 +54,7 @@ def feature_shift(fit: Fit, settings: Settings) -> FeatureShift:
         names=domains.names,
         families=[family_of(name) for name in domains.names],
         stability=fit.ranking.stability,
-        spread=fit.ranking.spread,
+        stability_sd=fit.ranking.spread,
         selected=np.isin(np.arange(len(domains.names)), fit.selection.columns),
         coupling=fit.ranking.coupling,
         usefulness=fit.selection.usefulness,

@@ -76,6 +76,18 @@ def test_scores_that_are_not_probabilities_get_no_calibration(manifest, tmp_path
     assert "not probabilities" in told(result, "warning")
 
 
+def test_scores_on_another_scale_get_rates_only_at_a_given_threshold(
+    manifest, tmp_path, monkeypatch
+):
+    maps = write_maps(tmp_path / "logits", EXAMS, "weaker")
+    found = evaluate(maps, manifest, tmp_path / "out", threshold=-2).metrics["at_threshold"]
+    cancer = np.concatenate([exam.weaker[exam.lesions] for exam in EXAMS])
+    assert found["sensitivity"]["value"] == pytest.approx(np.mean(cancer >= -2))
+    monkeypatch.undo()  # The ROC curve is drawn without its operating point.
+    metrics = evaluate(maps, manifest, tmp_path / "out").metrics
+    assert metrics["at_threshold"]["sensitivity"]["value"] is metrics["patients"][0]["dice"] is None
+
+
 def test_comparison_uses_the_exams_that_both_folders_have(manifest, tmp_path):
     ours = write_maps(tmp_path / "a/output", EXAMS)
     theirs = write_maps(tmp_path / "b/output", EXAMS[:2], "weaker", ".nii.gz")

@@ -61,14 +61,26 @@ def test_one_damaged_exam_leaves_the_others_complete(cohort, model, out, spoil):
     assert len(others) > 2
     assert json.loads((out / "run.json").read_bytes())["failed"] == [FIRST]
 
+    with pytest.raises(InputError, match="differs in exams"):
+        prostate_da.predict(model, cohort.manifest, out, scanner="1.5T")
+
     adc.write_bytes(whole)
     prostate_da.predict(model, cohort.manifest, out, scanner="3T")
     assert same_maps(out, model.parent)
     before = contents(out)
     adc.write_bytes(whole[:2000])
-    with pytest.raises(InputError, match=r"Nothing in .* was changed"):
+    with pytest.raises(InputError, match=r"No map in .* was written or changed"):
         prostate_da.predict(model, cohort.manifest, out, scanner="3T", overwrite=True)
     assert contents(out) == before
+
+
+def test_the_training_exams_do_not_enter_the_figures_of_a_whole_manifest(
+    cohort, baseline, model, tmp_path, out
+):
+    prostate_da.predict(model, cohort.manifest, out)
+    result = prostate_da.evaluate(out, cohort.manifest, tmp_path / "evaluation")
+    assert result.metrics["voxel_auc_pooled"] == baseline.metrics["voxel_auc_pooled"]
+    assert "4 labelled exams are left out" in told(result)
 
 
 def test_another_scanner_and_b_value_are_told(cohort, model, out):
@@ -153,11 +165,11 @@ def test_a_model_with_a_part_missing_or_from_a_later_release(model, tmp_path, ch
 def test_a_cut_or_spoilt_model_is_refused_or_unchanged(model, tmp_path):
     whole, path = model.read_bytes(), tmp_path / "damaged.pda"
     original = load_model(model)
-    for place in range(0, len(whole), 23):
-        path.write_bytes(whole[:place])
+    for offset in range(0, len(whole), 23):
+        path.write_bytes(whole[:offset])
         with pytest.raises(InputError, match="not a whole model"):
             load_model(path)
-        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0xFF]) + whole[place + 1 :])
+        path.write_bytes(whole[:offset] + bytes([whole[offset] ^ 0xFF]) + whole[offset + 1 :])
         try:
             loaded = load_model(path)
         except InputError:
