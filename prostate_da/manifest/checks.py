@@ -1,19 +1,21 @@
-"""Checks of a manifest's rows that read no pixel, so that a typo fails before any long work."""
+"""Checks of a manifest's rows. They read no pixel, so a typo fails before any long work."""
 
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from prostate_da.errors import Finding, listed
 from prostate_da.imaging.diffusion import shells
 from prostate_da.imaging.source import Source
-from prostate_da.manifest.records import SEQUENCES, ExamRecord, is_sequence, sources_of
+from prostate_da.manifest.records import FILE_COLUMNS, SEQUENCES, ExamRecord, is_sequence, sources_of
 
 GLAND_MASK_REMEDY = (
     "Segment the prostate on the T2, for example with `TotalSegmentator -i t2.nii.gz -o masks "
@@ -23,9 +25,36 @@ GLAND_MASK_REMEDY = (
 _MAX_SUGGESTIONS = 10  # Each one searches a folder, which may hold the whole cohort.
 
 
+class ExamFacts(NamedTuple):
+    """What the checks across exams need from the pixels of each. None where it was not read."""
+
+    t2_hash: str | None = None
+    b_value: float | None = None
+    has_cancer: bool | None = None
+
+
 def quick_findings(records: Sequence[ExamRecord]) -> list[Finding]:
     """Blank required cells, missing files and files named twice, of all exams."""
     return [*_blank_cells(records), *_missing_files(records), *_repeated_files(records)]
+
+
+def with_readable_files(record: ExamRecord) -> ExamRecord:
+    """The exam without the files that `quick_findings` tells of."""
+    kept = {c: source for c, source in sources_of(record).items() if _is_readable(source.path)}
+    others: dict = {column: kept.pop(column, None) for column in FILE_COLUMNS}
+    return replace(record, sequences=kept, **others)
+
+
+def cohort_findings(records: Sequence[ExamRecord], facts: Sequence[ExamFacts]) -> list[Finding]:
+    """What shows only when the exams are compared with each other."""
+    pairs = list(zip(records, facts, strict=True))
+    return [
+        *differing_b_values((record.case, record.scanner, one.b_value) for record, one in pairs),
+        *_scanners_without_cancer(pairs),
+        *_patients_on_several_scanners(records),
+        *repeated_exams(records, [one.t2_hash for one in facts]),
+        *partly_labelled(records),
+    ]
 
 
 def study_sequences(
@@ -124,6 +153,25 @@ def differing_b_values(exams: Iterable[tuple[str, str, float | None]]) -> list[F
         told.append(f"b = {b_values[group].mean():.0f} on {on}")
     remedy = "Name images of one b-value in the dwi column, or leave dwi out of the study."
     return [Finding("warning", f"the highest b-value differs: {'; '.join(told)}", remedy)]
+
+
+def _scanners_without_cancer(pairs: Sequence[tuple[ExamRecord, ExamFacts]]) -> list[Finding]:
+    possible = {r.scanner for r, facts in pairs if r.labelled and facts.has_cancer is not False}
+    return [
+        Finding("note", f"no exam of {scanner!r} has cancer labelled, so it can only be a target")
+        for scanner in dict.fromkeys(record.scanner for record, _ in pairs)
+        if scanner not in possible
+    ]
+
+
+def _patients_on_several_scanners(records: Sequence[ExamRecord]) -> list[Finding]:
+    scanners_by_patient = defaultdict(set)
+    for record in records:
+        scanners_by_patient[record.patient].add(record.scanner)
+    shared = [patient for patient, names in scanners_by_patient.items() if len(names) > 1]
+    message = f"patients with exams on several scanners: {listed(shared)}"
+    remedy = "A patient in both source and target flatters the AUC; keep each on one side."
+    return [Finding("warning", message, remedy)] if shared else []
 
 
 def _sequence_order(name: str) -> tuple[int, str]:
