@@ -10,8 +10,7 @@ from prostate_da.errors import InputError, located
 from prostate_da.exams.map_names import IMAGE_SUFFIXES, named_maps
 from prostate_da.files import file_hash
 from prostate_da.imaging.read import source_files
-from prostate_da.manifest.checks import sources_of
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import ExamRecord, sources_of
 
 
 @dataclass(frozen=True)

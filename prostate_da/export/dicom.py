@@ -15,8 +15,7 @@ from prostate_da.exams.map_names import candidates_path, dicom_names
 from prostate_da.export.layers import layer_on, number_candidates
 from prostate_da.imaging.read import format_of, read_3d
 from prostate_da.imaging.source import Source
-from prostate_da.manifest.checks import sources_of
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import ExamRecord, sources_of
 from prostate_da.parallel import map_keeping_faults
 
 

@@ -15,7 +15,13 @@ import numpy as np
 from prostate_da.errors import Finding, listed
 from prostate_da.imaging.diffusion import shells
 from prostate_da.imaging.source import Source
-from prostate_da.manifest.records import FILE_COLUMNS, SEQUENCES, ExamRecord, is_sequence, sources_of
+from prostate_da.manifest.records import (
+    FILE_COLUMNS,
+    SEQUENCES,
+    ExamRecord,
+    is_sequence,
+    sources_of,
+)
 
 GLAND_MASK_REMEDY = (
     "Segment the prostate on the T2, for example with `TotalSegmentator -i t2.nii.gz -o masks "

@@ -7,7 +7,7 @@ import pytest
 
 from prostate_da.errors import InputError
 from prostate_da.imaging.read import read_3d
-from prostate_da.manifest.checks import sources_of
+from prostate_da.manifest.records import sources_of
 from tests.imaging.builders import random_volume, write_itk
 from tests.scanning.studies import ADC, add_series, scanned, touch
 
