@@ -21,7 +21,8 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 _IS_COMPRESSED = re.compile(rb"^(CompressedData *= *[Tt1]|encoding: *gz)", re.M)
 _IS_BZIP2 = re.compile(rb"^encoding: *bz", re.M)
 _HAS_DIRECTIONS = re.compile(rb"^space directions:", re.M)
-_UNITS_LINE = re.compile(r"^(?:space units:|units:|DistanceUnits *=)(.*)", re.M)
+_UNITS_LINE = re.compile(r"^(?:space units:|DistanceUnits *=)(.*)", re.M)
+_AXIS_UNITS_LINE = re.compile(r"^units:(.*)", re.M)
 _MM_PER_UNIT = {
     **dict.fromkeys(("mm", "millimeter", "millimetre"), 1.0),
     **dict.fromkeys(("cm", "centimeter", "centimetre"), 10.0),
@@ -32,8 +33,6 @@ _NO_LENGTHS = {"s", "ms", "sec", "msec", "second", "pixel", "voxel", "none", "un
 
 
 def read_itk(path: Path, findings: list[Finding]) -> Volume:
-    import SimpleITK as sitk
-
     with reading(path, "MetaImage or NRRD"):
         header, stored = _header_and_voxels(path)
         reader = _header_reader(path)
@@ -45,13 +44,9 @@ def read_itk(path: Path, findings: list[Finding]) -> Volume:
                 "dimensions",
                 "Save one file for each echo or component.",
             )
-        if _IS_COMPRESSED.search(header):  # ITK ignores a failed checksum.
-            value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-            declared_bytes = math.prod(size) * components * value_bytes
-            check_complete(len(decompressed(stored, declared_bytes, findings)), declared_bytes)
         if header.startswith(b"NRRD") and not _HAS_DIRECTIONS.search(header):
             findings.append(unoriented("no space directions"))
-        data = sitk.GetArrayFromImage(reader.Execute())
+        data = _voxels(reader, header, stored, findings)
         data = np.moveaxis(data, -1, 0).T if components > 1 else data.T
         if len(size) == 2:
             data = np.expand_dims(data, 2)
@@ -76,6 +71,26 @@ def detached_data_files(path: Path) -> list[Path]:
     )
 
 
+def _voxels(reader: Any, header: bytes, stored: bytes, findings: list[Finding]) -> np.ndarray:
+    """ITK's array. ITK goes on after a failed checksum or decompression, so zlib tests both."""
+    import SimpleITK as sitk
+
+    if not _IS_COMPRESSED.search(header):
+        return sitk.GetArrayFromImage(reader.Execute())
+    value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+    declared_bytes = math.prod(reader.GetSize()) * reader.GetNumberOfComponents() * value_bytes
+    content = decompressed(stored, declared_bytes, findings)
+    check_complete(len(content), declared_bytes)
+    data = sitk.GetArrayFromImage(reader.Execute())
+    is_whole = content.startswith(data.tobytes()) or content.startswith(data.byteswap().tobytes())
+    if not (is_whole or header.startswith(b"NRRD")):
+        raise InputError(
+            f"its header's CompressedDataSize is missing or wrong; expected {len(stored)}",
+            "Correct that line, or save the image uncompressed.",
+        )
+    return data
+
+
 def _header_and_voxels(path: Path) -> tuple[bytes, bytes]:
     content = path.read_bytes()
     end = (_BLANK_LINE if content.startswith(b"NRRD") else _DATA_FILE_LINE).search(content)
@@ -94,9 +109,8 @@ def _header_and_voxels(path: Path) -> tuple[bytes, bytes]:
 
 def _unit_mm(header: bytes) -> float:
     """ITK takes every length for millimetres, whatever unit the header states."""
-    stated = " ".join(_UNITS_LINE.findall(header.decode(errors="replace"))).lower()
-    units = set(re.findall(r"[^\W\d]+", stated))
-    units = {unit.removesuffix("s") for unit in units - _NO_LENGTHS} - _NO_LENGTHS
+    # The units of each array axis may also be those of time or of a channel.
+    units = _units(_UNITS_LINE, header) or _units(_AXIS_UNITS_LINE, header) & _MM_PER_UNIT.keys()
     sizes_mm = {_MM_PER_UNIT.get(unit, 0.0) for unit in units} or {1.0}
     if len(sizes_mm) > 1 or not all(sizes_mm):
         raise InputError(
@@ -104,6 +118,12 @@ def _unit_mm(header: bytes) -> float:
             "Save it with its voxel sizes in mm.",
         )
     return sizes_mm.pop()
+
+
+def _units(line: re.Pattern[str], header: bytes) -> set[str]:
+    stated = " ".join(line.findall(header.decode(errors="replace"))).lower()
+    words = set(re.findall(r"[^\W\d]+", stated)) - _NO_LENGTHS
+    return {word.removesuffix("s") for word in words} - _NO_LENGTHS
 
 
 def _header_reader(path: Path) -> Any:

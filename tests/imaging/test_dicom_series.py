@@ -244,6 +244,14 @@ def test_rounded_geometry_is_no_shear(tmp_path, cosine_decimals, position_decima
     np.testing.assert_allclose(corners_mm(grid), corners_mm(volume.grid), atol=0.25)
 
 
+def test_grey_images_need_not_say_that_they_are_grey(tmp_path):
+    datasets = mr_slices(VOLUME)
+    for dataset in datasets:
+        del dataset.SamplesPerPixel, dataset.PhotometricInterpretation
+    save_datasets(tmp_path, datasets)
+    assert_reads_as(tmp_path, VOLUME)
+
+
 def test_decimal_commas_are_read(tmp_path):
     for path in save_datasets(tmp_path, mr_slices(VOLUME)):
         assert b"0.7\\0.6" in path.read_bytes()
@@ -255,6 +263,7 @@ def test_decimal_commas_are_read(tmp_path):
     ("elements", "cause"),
     [
         ({"PhotometricInterpretation": "MONOCHROME1"}, "MONOCHROME1"),
+        ({"BitsStored": None}, "no BitsStored"),
         ({"PhotometricInterpretation": "PALETTE COLOR"}, "colour palette"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}, "tiled.*dcm2niix"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "VFRAME"], "ImagePositionPatient": None}, "tiled"),

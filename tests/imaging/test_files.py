@@ -1,6 +1,7 @@
 """NIfTI, MetaImage and NRRD."""
 
 import gzip
+import re
 import tracemalloc
 
 import nibabel as nib
@@ -237,11 +238,28 @@ def test_a_sound_nrrd_that_cannot_be_used_is_refused_with_the_cause(tmp_path, li
         read_volume(Source(with_line(write_volume(tmp_path / "a.nrrd", VOLUME), line)), [])
 
 
-def test_a_nrrd_with_no_orientation_is_a_warning(tmp_path):
+@pytest.mark.parametrize("line", [b"", b"CompressedDataSize = 1000\n"])
+def test_voxels_that_itk_fails_to_decompress_are_never_used(tmp_path, line):
+    path = write_itk(tmp_path / "a.mha", VOLUME, compress=True)
+    path.write_bytes(re.sub(rb"CompressedDataSize = \d+\n", line, path.read_bytes()))
+    try:
+        assert_reads_as_volume(path)  # ITK's unfilled buffer can hold what was just written.
+    except InputError as error:
+        assert "CompressedDataSize is missing or wrong" in str(error)
+
+
+def test_a_compressed_big_endian_metaimage_is_read(tmp_path):
+    swapped = Volume(VOLUME.data.byteswap(), VOLUME.grid)
+    path = write_itk(tmp_path / "a.mha", swapped, compress=True)
+    path.write_bytes(path.read_bytes().replace(b"MSB = False", b"MSB = True"))
+    assert_reads_as_volume(path)
+
+
+def test_a_nrrd_with_no_orientation_has_its_own_units_and_a_warning(tmp_path):
     header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nspacings: 1 1 3\nencoding: raw\n\n"
     (tmp_path / "a.nrrd").write_bytes(header.encode() + bytes(8))
-    findings = []
-    read_volume(Source(tmp_path / "a.nrrd"), findings)
+    source, findings = Source(with_line(tmp_path / "a.nrrd", 'units: "cm" "cm" "cm"')), []
+    assert read_volume(source, findings).grid.spacing_mm == pytest.approx([10, 10, 30])
     assert "no space directions" in findings[0].message
 
 

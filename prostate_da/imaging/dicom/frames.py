@@ -117,6 +117,9 @@ def _parse(stream: BinaryIO, pixels: bool) -> Dataset:
         is_implicit = dataset.original_encoding[0]
         syntax = ImplicitVRLittleEndian if is_implicit else ExplicitVRLittleEndian
         dataset.file_meta.TransferSyntaxUID = syntax
+    if "Rows" in dataset:  # Some anonymisers drop these, and pydicom decodes nothing without them.
+        dataset.setdefault("SamplesPerPixel", 1)
+        dataset.setdefault("PhotometricInterpretation", "MONOCHROME2")
     return dataset
 
 
@@ -148,10 +151,22 @@ def _image_frames(dataset: Dataset, path: Path, stream: BinaryIO) -> tuple[Frame
         return ()
     if tags.text(dataset, "Modality") == "SEG" or dataset.get("SamplesPerPixel", 1) != 1:
         return ()
+    _check_pixel_elements(dataset)
     frames = frames_of(dataset, path)
     if syntax in UncompressedTransferSyntaxes and not is_deflated:
         check_complete(bytes_left - _SHORTEST_ELEMENT_HEADER_BYTES, get_expected_length(dataset))
     return frames
+
+
+def _check_pixel_elements(dataset: Dataset) -> None:
+    may_be_float = (dataset.get("BitsAllocated") or 0) >= 32
+    for_integers = () if may_be_float else ("BitsStored", "PixelRepresentation")
+    for keyword in ("Rows", "Columns", "BitsAllocated", *for_integers):
+        if dataset.get(keyword) is None:
+            raise InputError(
+                f"its header has no {keyword}, without which its pixels cannot be decoded",
+                "Export it again, and have the anonymiser keep this element.",
+            )
 
 
 def _should_have_pixels(dataset: Dataset) -> bool:
@@ -161,7 +176,8 @@ def _should_have_pixels(dataset: Dataset) -> bool:
 
 
 def _frame(dataset: Dataset, own: Dataset, path: Path, index: int) -> Frame:
-    group = group_finder(dataset, own) if own else lambda _: dataset
+    is_enhanced = "PerFrameFunctionalGroupsSequence" in dataset
+    group = group_finder(dataset, own) if is_enhanced else lambda _: dataset
     measures, content = group("PixelMeasuresSequence"), group("FrameContentSequence")
     frame_type = group("MRImageFrameTypeSequence")
     image_type = tags.text(frame_type, "FrameType") or tags.text(dataset, "ImageType")
