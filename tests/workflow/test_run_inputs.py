@@ -176,8 +176,10 @@ def test_target_exams_that_the_auc_leaves_out_are_named(cohort, out):
 def test_scoring_the_source_with_the_target_is_a_warning(cohort, baseline, out):
     cohort.keep([SOURCE_CASES[1], FIRST])
     predict(baseline.out / "model.pda", cohort.manifest, out)
-    assert "several scanners: 1.5T, 3T" in warned(evaluate(out, cohort.manifest, out / "all"))
+    assert "flatter every" in told(evaluate(out, cohort.manifest, out / "source", scanner="1.5T"))
     assert not warned(evaluate(out, cohort.manifest, out / "target", scanner="3T"))
+    (out / "run.json").unlink()
+    assert "several scanners: 1.5T, 3T" in warned(evaluate(out, cohort.manifest, out / "all"))
 
 
 def test_a_list_of_targets_is_refused_with_the_cause(cohort, out):
