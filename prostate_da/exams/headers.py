@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from prostate_da.errors import Finding, InputError
+from prostate_da.imaging.dicom.kinds import kind_of
 from prostate_da.imaging.dicom.series import select_series
 from prostate_da.imaging.identity import Identity, identity_of
 from prostate_da.imaging.read import format_of
@@ -65,7 +66,7 @@ def _other_kind(column: str, source: Source) -> str:
     if column not in ("t2", "dwi") or format_of(source.path) != "dicom":
         return ""
     frames = [frame for series in select_series(source, []) for frame in series.frames]
-    if all("ADC" in frame.image_type for frame in frames):
+    if all(kind_of(frame).map == "ADC" for frame in frames):
         return "an ADC map"
     is_diffusion = all((frame.b_value or 0) >= _LEAST_DIFFUSION_B for frame in frames)
     return "a diffusion image" if column == "t2" and is_diffusion else ""
