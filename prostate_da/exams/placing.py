@@ -6,6 +6,7 @@ import numpy as np
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.geometry import (
+    Box,
     box_around,
     corners_mm,
     cropped,
@@ -57,12 +58,8 @@ def place_image(
     gaps = {}
     if volume.data.dtype.kind == "f" and not np.isfinite(volume.data).all():
         gaps["are NaN or infinite"] = ~_in_every_frame(np.isfinite(volume.data))
-    if may_be_padded and _share_of_mask(_in_every_frame(volume.data == 0), volume.grid, grid, mask):
-        padding = _zero_padding(whole.data)[box]
-        if _share_of_mask(padding, volume.grid, grid, mask) <= _MOST_RIM_SHARE:
-            padding &= padding.all(axis=(1, 2), keepdims=True)
-        if _share_of_mask(padding, volume.grid, grid, mask):
-            gaps["lie in its padding of zeros"] = padding
+    if may_be_padded and (padding := _padding(whole, box, grid, mask)) is not None:
+        gaps["lie in its padding of zeros"] = padding
     for cause, gap in gaps.items():
         weights = resample(Volume(gap, volume.grid), grid, nearest=nearest, fill=None)
         in_gap = weights > _NEGLIGIBLE_WEIGHT
@@ -145,13 +142,25 @@ def _in_every_frame(flags: np.ndarray) -> np.ndarray:
     return np.asarray(flags.all(axis=3)) if flags.ndim > 3 else flags
 
 
-def _share_of_mask(voxels: np.ndarray, own_grid: Grid, grid: Grid, mask: np.ndarray) -> float:
-    if not voxels.any():
-        return 0.0
-    return float(resample(Volume(voxels, own_grid), grid, nearest=True)[mask].mean())
+def _padding(whole: Volume, box: Box, grid: Grid, mask: np.ndarray) -> np.ndarray | None:
+    """The zeros within `box` that are no values; None unless some lie in the mask."""
+    part = cropped(whole, box)
+
+    def share_of_mask(voxels: np.ndarray) -> float:
+        if not voxels.any():
+            return 0.0
+        return resample(Volume(voxels, part.grid), grid, nearest=True)[mask].mean()
+
+    zeros = _in_every_frame(part.data == 0)
+    if share_of_mask(zeros) > _MOST_RIM_SHARE:
+        blocks = _zero_blocks(whole.data)[box]
+        if share_of_mask(blocks) > _MOST_RIM_SHARE:
+            return blocks
+    blank_slices = zeros & zeros.all(axis=(1, 2), keepdims=True)
+    return blank_slices if share_of_mask(blank_slices) else None
 
 
-def _zero_padding(data: np.ndarray) -> np.ndarray:
+def _zero_blocks(data: np.ndarray) -> np.ndarray:
     """What an earlier resampling filled with 0. Noise that was clipped at 0 forms no such block."""
     from scipy.ndimage import binary_opening, label
 

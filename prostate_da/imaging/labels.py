@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydicom import Dataset
 
-from prostate_da.errors import Finding, InputError, located
+from prostate_da.errors import Finding, InputError, listed, located
 from prostate_da.imaging.dicom import tags
 from prostate_da.imaging.dicom.contours import read_contours, structure_drawing
 from prostate_da.imaging.dicom.frames import read_dataset
@@ -147,6 +147,9 @@ def _slicer_labels(source: Source, fields: dict[str, str], findings: list[Findin
     if not is_layered and (not source.selector or _VALUES.fullmatch(source.selector)):
         volume = _picked_values(_whole_numbers(stored), source.selector, findings)
         picked = [segment for segment in segments if volume.data[voxels[segment]].any()]
+        if not source.selector and len(picked) > 1:
+            message = f"all its segments are used: {listed(repr(one.name) for one in picked)}"
+            findings.append(Finding("note", message, "Pick some with #, as in file#Prostate."))
         return Labels(volume, True, identity, _other_lesions(source.path, segments, picked))
     chosen = choose_segments(segments, source.selector)
     data = np.zeros(stored.grid.shape, np.uint8)
@@ -175,7 +178,7 @@ def _picked_values(volume: Volume, selector: str, findings: list[Finding]) -> Vo
         )
     data = volume.data * np.isin(volume.data, [int(part) for part in selector.split("+")])
     if volume.data.any() and not data.any():
-        message = f"no voxel has the value {selector}; found {_listed(volume.data)}"
+        message = f"no voxel has the value {selector}; found {_values_in(volume.data)}"
         findings.append(Finding("warning", message, "Check what follows #."))
     return Volume(data, volume.grid)
 
@@ -187,13 +190,13 @@ def _whole_numbers(volume: Volume) -> Volume:
         data = np.rint(stored)
         if np.abs(stored - data).max() > _ROUNDING or (stored.any() and not data.any()):
             raise InputError(
-                f"the mask holds fractions: {_listed(stored)}; expected whole numbers",
+                f"the mask holds fractions: {_values_in(stored)}; expected whole numbers",
                 "Threshold it, and resample masks with nearest-neighbour interpolation.",
             )
     largest = data.max()
     if data.min() < 0 or largest > _LARGEST_LABEL or _has_many_values(data, largest):
         raise InputError(
-            f"the mask holds {_listed(data)}; expected 0 outside and at most {_MOST_LABELS} "
+            f"the mask holds {_values_in(data)}; expected 0 outside and at most {_MOST_LABELS} "
             f"labels from 1 to {_LARGEST_LABEL}",
             "Check that the cell names a mask and not an image.",
         )
@@ -204,9 +207,9 @@ def _has_many_values(data: np.ndarray, largest: float) -> bool:
     return largest > _MOST_LABELS and len(np.unique(data[data != 0])) > _MOST_LABELS
 
 
-def _listed(data: np.ndarray) -> str:
+def _values_in(data: np.ndarray) -> str:
     values = np.unique(data)
     if len(values) <= 8:
         return ", ".join(f"{value:.4g}" for value in values)
     some = values[np.linspace(0, len(values) - 1, 6).astype(int)]
-    return f"{len(values):,} values such as {_listed(some)}"
+    return f"{len(values):,} values such as {_values_in(some)}"

@@ -34,6 +34,7 @@ _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "-", "–", "—", BENIGN}
 _YES_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(
     ("no", "n", "false", "0", ""), False
 )
+_PATIENT_ID = re.compile(r"(patient|subject)s?_?(id)?|pid")
 _FIELD_STRENGTH = re.compile(r"(\d+(?:\.\d+)?)[\s-]*t(?:esla)?(?![a-z0-9])")
 
 
@@ -144,13 +145,15 @@ def _ignored_columns(columns: list[str], rows: list[Row], folder: Path) -> list[
         if meant is None or meant in columns:
             ignored.append(column)
             continue
-        cells = (cell for row in rows for cell in row.cells[index : index + 1] if cell)
+        cells = [cell for row in rows for cell in row.cells[index : index + 1] if cell]
         names_files = meant not in ("patient", "simulated") and any(
             os.path.lexists(_source(cell, folder).path) for cell in cells
         )
+        # Ignored, it would let one patient's exams fall on both sides of a split.
+        groups_exams = _PATIENT_ID.fullmatch(column) and len(set(cells)) < len(cells)
         findings.append(
             Finding(
-                "error" if names_files else "warning",
+                "error" if names_files or groups_exams else "warning",
                 f"the column {column!r} is unknown, and there is no column {meant!r}",
                 f"Rename it to {meant!r} to have it read, or to 'not_used_{column}'.",
             )

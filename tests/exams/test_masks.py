@@ -98,6 +98,12 @@ def test_two_lesions_far_apart_on_offset_planes_do_not_grow(exam):
     exam.assert_reads(exam.structure(contours(lesions, GRID, slices_up=0.3)), lesions)
 
 
+def test_a_lesion_outlined_on_every_second_slice_keeps_its_volume(exam):
+    sparse = block((8, 14), (10, 15), (2, 7, 2))
+    assert "only every 6.0 mm" in exam.load(lesions=exam.structure(contours(sparse, GRID)))
+    assert exam.cancer.sum() == 2 * sparse.sum()
+
+
 def test_interpolated_outlines_and_lines_that_meet_themselves_are_closed(exam):
     (_, first), (_, second) = contours(LESION, GRID)
     exam.assert_reads(exam.structure([("OPEN_PLANAR", first), ("INTERPOLATED_PLANAR", second)]))
@@ -234,6 +240,12 @@ def test_slicer_layers_are_listed_and_picked_by_those_names_or_numbers(exam):
         exam.load(lesions=Source(path))
     exam.assert_reads(Source(path, "2"), other)
     exam.assert_reads(Source(path, "A+B"), LESION | other)
+
+
+def test_the_segments_of_one_layer_are_named_if_all_are_used(exam):
+    path = write_slicer(exam.folder / "s.seg.nrrd", [{"TZ": GLAND, "PZ": PERIPHERAL}], GRID)
+    assert exam.load(mask=Source(path)) == "note: all its segments are used: 'TZ', 'PZ'"
+    np.testing.assert_array_equal(exam.mask, GLAND)
 
 
 def test_one_lesion_of_two_outside_the_gland_is_a_warning(exam):

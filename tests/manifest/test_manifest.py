@@ -192,6 +192,13 @@ def test_a_near_miss_that_names_files_is_an_error(tmp_path, column):
         read(tmp_path, CLEAN.replace("lesions", column, 1))
 
 
+def test_a_near_miss_that_groups_exams_by_patient_is_an_error(tmp_path):
+    text = "case,scanner,Patient ID\na,3T,70\nb,3T,70\n"
+    with pytest.raises(InputError, match="Rename it to 'patient'"):
+        read(tmp_path, text)
+    assert len(read(tmp_path, text.replace("ID", "age")).exams) == 2
+
+
 def test_other_columns_are_named_and_ignored(tmp_path):
     manifest = read(tmp_path, "case,scanner,PSA,zone,patient_id\na,3T,7.7,PZ,p\n")
     assert manifest.exams == [ExamRecord("a", "3T", "a")]

@@ -11,6 +11,7 @@ from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.dicom import tags
 from prostate_da.imaging.dicom.planes import (
     SAME_PLANE_MM,
+    THICK_SLICE_MM,
     Drawing,
     are_spaced_by,
     gaps_between_mm,
@@ -69,6 +70,12 @@ def structure_drawing(
     heights_mm = _heights_mm(outlines, normal)
     likely_mm = [*_spacings_mm(contours, heights_mm, normal), slice_step_mm(reference, normal)]
     spacing_mm = plane_spacing_mm(heights_mm, likely_mm)
+    if spacing_mm > max(1.5 * likely_mm[0], THICK_SLICE_MM):
+        message = (
+            f"{segment.name!r} is outlined only every {spacing_mm:.1f} mm, so each outline is "
+            "taken to be that thick"
+        )
+        findings.append(Finding("warning", message, "Outline it on every slice."))
     points_mm = np.concatenate([outline.points_mm for outline in outlines])
     reach_mm = normal * spacing_mm / 2
     corners_mm = np.concatenate([points_mm - reach_mm, points_mm + reach_mm])

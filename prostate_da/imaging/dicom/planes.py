@@ -12,7 +12,7 @@ from prostate_da.imaging.volume import Grid
 
 SAME_PLANE_MM = 0.1
 # Planes closer than this are neighbours: a slice skipped between them would be unusually thin.
-_NEIGHBOURS_MM = 4.9
+THICK_SLICE_MM = 4.9
 _THICKEST_SLICE_MM = 6.1
 _MOST_SUBSLICES = 9
 
@@ -52,7 +52,7 @@ def plane_spacing_mm(heights_mm: np.ndarray, likely_mm: Sequence[float]) -> floa
     if len(gaps_mm) == 0:
         return likely_mm[0]
     gap_mm = float(gaps_mm.min())
-    if gap_mm < _NEIGHBOURS_MM or np.count_nonzero(gaps_mm < 1.05 * gap_mm) > 1:
+    if gap_mm < THICK_SLICE_MM or np.count_nonzero(gaps_mm < 1.05 * gap_mm) > 1:
         return gap_mm
     steps = 1 if gap_mm < _THICKEST_SLICE_MM else max(round(gap_mm / likely_mm[0]), 1)
     return next((mm for mm in likely_mm if are_spaced_by(heights_mm, mm)), gap_mm / steps)
