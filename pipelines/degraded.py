@@ -5,13 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from prostate_da.exams.exam import Anatomy
-from prostate_da.exams.loading import load_exam
+from prostate_da.exams.loading import load_anatomy, load_exam, on_t2_grid
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
 from prostate_da.manifest.writing import write_manifest
 
 NOISE_IN_SD = 1.5
@@ -62,3 +64,14 @@ def degraded(manifest: Path, scanner: str, fault: Fault, folder: Path) -> Path:
             records[number] = replace(record, sequences=record.sequences | sources)
     write_manifest(folder / "manifest.csv", records)
     return folder / "manifest.csv"
+
+
+def with_resized_mask(record: ExamRecord, mm: float, folder: Path) -> ExamRecord:
+    """The exam with a mask that is `mm` larger all round, or smaller if that is negative."""
+    anatomy = load_anatomy(record, [])
+    mask, spacing_mm = anatomy.mask, anatomy.grid.spacing_mm
+    outside_mm, inside_mm = (ndimage.distance_transform_edt(m, spacing_mm) for m in (~mask, mask))
+    resized = outside_mm <= mm if mm > 0 else inside_mm > -mm
+    path = folder / f"{record.case}-mask{mm:+}.nii.gz"
+    write_nifti(path, on_t2_grid(anatomy, resized))
+    return replace(record, mask=Source(path))

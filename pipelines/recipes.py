@@ -1,11 +1,8 @@
 """The paper recipe's settings, and Markdown tables, for the studies that use both."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
-import yaml
-
-PAPER = yaml.safe_load((Path(__file__).parents[1] / "configs" / "paper.yaml").read_bytes())
+PAPER = {"preset": "paper"}
 SHARES_KEPT = (1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, "all")
 
 

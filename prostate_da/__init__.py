@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Loaded on first use, so that `--help` and the selector do not pay for the imaging libraries.
 _HOME_MODULE = {
+    "AdaptedClassifier": "adaptation.estimator",
     "Experiment": "workflow.experiment",
     "InputError": "errors",
     "OTFeatureSelector": "adaptation.selector",
@@ -14,6 +15,7 @@ _HOME_MODULE = {
     "check": "workflow.check",
     "evaluate": "workflow.evaluate",
     "export_dicom": "workflow.export",
+    "load_model": "model.loading",
     "match_samples": "transport.matching",
     "predict": "workflow.predict",
     "rank_features": "transport.ranking",

@@ -11,12 +11,14 @@ import yaml
 from platformdirs import user_cache_path
 from pydantic import BeforeValidator, ValidationError, field_validator
 
+from prostate_da.adaptation.settings import Count, FitSettings, Matching
 from prostate_da.errors import Finding, InputError, located, raise_errors
-from prostate_da.features.recipe import PAPER_RECIPE, FeatureRecipe
-from prostate_da.model.settings import Count, FitSettings, Matching
+from prostate_da.features.recipe import FeatureRecipe
 
 CACHE_VARIABLE = "PROSTATE_DA_CACHE"
 SPACING_RANGE_MM = (0.2, 5.0)
+_PAPER_FILE = Path(__file__).with_name("paper.yaml")
+_REMOVED = "atlas", "features.excess", "features.correct_bias"
 
 
 def _unquoted(value: Any) -> Any:
@@ -66,19 +68,6 @@ class Settings(FitSettings):
 
 
 Config = str | Path | Mapping[str, Any] | Settings | None
-
-# What configs/paper.yaml says, for the report's comparison.
-PAPER = Settings(
-    features=PAPER_RECIPE,
-    matching=Matching(draws=1, target_voxels=50_000, cancer_share=0.4),
-    selection="most_stable",
-    k=0.5,
-    robust_scaling=False,
-    classifier="svm",
-    training_voxels=1500,
-    spatial=False,
-    comparisons=False,
-)
 
 
 def load_settings(config: Config) -> Settings:
@@ -138,9 +127,22 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     return content or {}
 
 
+def _with_preset(content: dict[str, Any]) -> dict[str, Any]:
+    name = content.pop("preset", "default")
+    if name not in ("default", "paper"):
+        raise InputError(f"the setting preset is {name!r}; it should be default or paper")
+    preset = _read_yaml(_PAPER_FILE) if name == "paper" else {}
+    sections = {
+        key: section | (content.get(key) or {})
+        for key, section in preset.items()
+        if isinstance(section, dict) and isinstance(content.get(key), dict | None)
+    }
+    return preset | content | sections
+
+
 def _validated(content: dict[str, Any]) -> Settings:
     try:
-        return Settings.model_validate(content)
+        return Settings.model_validate(_with_preset(content))
     except ValidationError as error:
         raise_errors([_explained(problem) for problem in error.errors()])
         raise
@@ -152,7 +154,11 @@ def _explained(problem: Any) -> Finding:
         expected = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         message = f"the setting {name} is {problem['input']!r}; {expected}"
         return Finding("error", message, "docs/settings.md lists the settings.")
+    if name in _REMOVED:
+        message = f"the setting {name} was removed, with the step that it controlled"
+        return Finding("error", message, "Delete it.")
     known = [
+        "preset",
         *Settings.model_fields,
         *(f"matching.{each}" for each in Matching.model_fields),
         *(f"features.{each.name}" for each in fields(FeatureRecipe)),

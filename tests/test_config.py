@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from prostate_da import InputError
-from prostate_da.config import PAPER, Settings, cache_folder, load_settings
+from prostate_da.config import Settings, load_settings, cache_folder, load_settings
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 CLEAN = "k: 20\nsequences: [t2, adc]\nlesion_labels: [3, 4]\nmatching:\n  draws: 2\n"

@@ -76,7 +76,11 @@ class OTFeatureSelector(SelectorMixin, BaseEstimator):
             )
             X_target = source
         self.ranking_ = rank_features(
-            source, X_target, draws=self.draws, draw_size=self.draw_size, seed=self._seed()
+            source,
+            X_target,
+            draws=self.draws,
+            draw_size=self.draw_size,
+            seed=seed_from(self.random_state),
         )
         self.scores_ = self.ranking_.stability
         self.order_ = self.ranking_.order
@@ -94,11 +98,6 @@ class OTFeatureSelector(SelectorMixin, BaseEstimator):
             warnings.warn(message, RankingWarning, stacklevel=3)
         return int(self.n_features)
 
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
-
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "order_")
         return np.isin(np.arange(len(self.order_)), self.order_[: self._count])
@@ -107,3 +106,9 @@ class OTFeatureSelector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def seed_from(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -10,6 +10,7 @@ from prostate_da.errors import Finding, InputError, located
 from prostate_da.evaluation.map_folder import MapFolder
 from prostate_da.evaluation.map_origin import require_map_of
 from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.feature_files import read_feature_file
 from prostate_da.exams.loading import load_anatomy, load_exam
 from prostate_da.exams.placing import place_image
 from prostate_da.exams.provenance import read_provenance
@@ -18,7 +19,6 @@ from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
 from prostate_da.manifest.checks import has_sequence
 from prostate_da.manifest.records import ExamRecord
-from prostate_da.store.feature_files import read_feature_file
 
 _ROUNDING = 1e-5  # Scaled integers and interpolation can carry a probability just past 1.
 

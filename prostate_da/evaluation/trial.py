@@ -19,7 +19,7 @@ class Trial:
     voxel_mm3: dict[str, np.ndarray]
     features_kept: int = 0
     features: int = 0
-    features_read: int = 0
+    threshold: float = 0.5
 
     def patient_aucs(self) -> dict[str, float]:
         """Of the patients who have both cancer and benign voxels."""

@@ -57,7 +57,7 @@ class GlandContext:
         return np.array([columns[name] for name in names], np.float32).T
 
     def image_block(self, contrast: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """`contrast` is an image's `contrast_to_gland`."""
+        """`contrast` is each voxel's SDs from the exam's benign tissue."""
         smoother = self._smoother
 
         @cache

@@ -4,22 +4,20 @@ from itertools import combinations
 
 import numpy as np
 
-from prostate_da.features.extract import Scans
-from prostate_da.features.plane import WorkingPlane
+from prostate_da.features.images import WorkingImages
 
 # name -> (value, the least change in it that means anything)
 Profile = dict[str, tuple[float, float]]
 
 
-def image_profile(scans: Scans, spacing_mm: float) -> Profile:
-    plane = WorkingPlane(scans.mask, scans.spacing_mm, spacing_mm)
-    images = dict(scans.images)
+def image_profile(working: WorkingImages) -> Profile:
+    plane, scans = working.plane, working.scans
+    images = {sequence: working.resampled(sequence) for sequence in scans.images}
     if scans.dce is not None:
-        images["dce"] = scans.dce[..., -1]
+        images["dce"] = plane.resample(scans.dce[..., -1])
     profile: Profile = {}
     values = {}
-    for sequence, exam_image in images.items():
-        image = plane.resample(exam_image)
+    for sequence, image in images.items():
         values[sequence] = image[plane.mask].astype(float)
         low, median, high = np.percentile(values[sequence], [10, 50, 90])
         level = abs(median) + (high - low) or 1.0
@@ -39,8 +37,8 @@ def image_profile(scans: Scans, spacing_mm: float) -> Profile:
 
 def table_profile(names: list[str], table: np.ndarray) -> Profile:
     """For features computed elsewhere, where there are no images to look at."""
-    means, spreads = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
+    means, sds = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
     return {
-        f"mean of {name}": (float(mean), float(spread) / 2)
-        for name, mean, spread in zip(names, means, spreads, strict=True)
+        f"mean of {name}": (float(mean), float(sd) / 2)
+        for name, mean, sd in zip(names, means, sds, strict=True)
     }

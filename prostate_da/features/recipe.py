@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-# Raise this when any feature's values change: it keys the cache and is stored in model files.
-FEATURE_VERSION = 1
+# Raise this when any feature's values change. Model files store it.
+FEATURE_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -12,13 +12,8 @@ class FeatureRecipe:
 
     spacing_mm: float = 0.8
     normalise: bool = True
-    correct_bias: bool = False
     context: bool = True
     register: bool = False
-    excess: bool = True
-
-
-PAPER_RECIPE = FeatureRecipe(normalise=False, context=False)
 
 
 @dataclass(frozen=True)

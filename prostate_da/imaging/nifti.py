@@ -23,8 +23,8 @@ _FORMS_AGREE_MM = 0.5
 _SCANNER_COORDINATES = 1
 
 
-def write_nifti(path: Path, volume: Volume, comment: str = "") -> None:
-    """Write a 3D or 4D volume in its own type, unscaled. The same volume gives the same bytes."""
+def nifti_image(volume: Volume, comment: str = "") -> nib.Nifti1Image:
+    """A 3D or 4D volume in its own type, unscaled."""
     data = volume.data.astype(np.uint8) if volume.data.dtype == bool else volume.data
     affine = _SWAP_RAS_AND_LPS @ volume.grid.affine
     image = nib.Nifti1Image(data, affine, dtype=data.dtype)
@@ -33,6 +33,12 @@ def write_nifti(path: Path, volume: Volume, comment: str = "") -> None:
     image.header.set_xyzt_units("mm")
     if comment:
         image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", comment.encode()))
+    return image
+
+
+def write_nifti(path: Path, volume: Volume, comment: str = "") -> None:
+    """The same volume gives the same bytes."""
+    image = nifti_image(volume, comment)
     with atomic_path(path) as partial, partial.open("wb") as file:
         is_packed = path.suffix == ".gz"
         with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream:

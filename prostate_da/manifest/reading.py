@@ -147,7 +147,7 @@ def _ignored_columns(columns: list[str], rows: list[Row], folder: Path) -> list[
             continue
         cells = [cell for row in rows for cell in row.cells[index : index + 1] if cell]
         names_files = meant not in ("patient", "simulated") and any(
-            os.path.lexists(_source(cell, folder).path) for cell in cells
+            os.path.lexists(source_named(cell, folder).path) for cell in cells
         )
         # Ignored, it would let one patient's exams fall on both sides of a split.
         groups_exams = _PATIENT_ID.fullmatch(column) and len(set(cells)) < len(cells)
@@ -208,7 +208,7 @@ def _exam(cells: dict[str, str], number: int, folder: Path) -> ExamRecord:
         _check_cells(cells, number)
     filled = {c: cell for c, cell in cells.items() if cell and cell.casefold() not in _PLACEHOLDERS}
     sources = {
-        column: _source(cell, folder)
+        column: source_named(cell, folder)
         for column, cell in filled.items()
         if is_sequence(column) or column in FILE_COLUMNS
     }
@@ -252,7 +252,7 @@ def _check_cells(cells: dict[str, str], number: int) -> None:
         raise InputError(f"row {number} has simulated {cells['simulated']!r}", "Write yes or no.")
 
 
-def _source(cell: str, folder: Path) -> Source:
+def source_named(cell: str, folder: Path) -> Source:
     """`#` starts a selector only where it is not part of a name on disk."""
     if cell.startswith('"') and cell.endswith('"'):  # As Windows' "Copy as path" gives it.
         cell = cell[1:-1]

@@ -28,16 +28,16 @@ def usual_profile(profiles: Sequence[Profile]) -> Profile:
     for name in profiles[0]:
         values, least_changes = np.array([profile[name] for profile in profiles]).T
         median = float(np.median(values))
-        spread = _MAD_TO_SD * np.median(np.abs(values - median))
-        usual[name] = (median, float(max(spread, np.median(least_changes))))
+        sd = _MAD_TO_SD * np.median(np.abs(values - median))
+        usual[name] = (median, float(max(sd, np.median(least_changes))))
     return usual
 
 
 def drift_of(profile: Profile, usual: Profile) -> Drift:
     departures = {
-        name: (profile[name][0] - median) / spread
-        for name, (median, spread) in usual.items()
-        if name in profile and spread > 0
+        name: (profile[name][0] - median) / sd
+        for name, (median, sd) in usual.items()
+        if name in profile and sd > 0
     }
     if not departures:
         return Drift(0.0, False)
@@ -60,8 +60,8 @@ def drift_findings(drift: Mapping[str, Drift]) -> list[Finding]:
 def scanner_findings(source: Profile, target: Profile) -> list[Finding]:
     """A fault that all target exams share, seen in the measures that no scanner should change."""
     departures = {
-        name: abs(target[name][0] - median) / max(spread, target[name][1])
-        for name, (median, spread) in source.items()
+        name: abs(target[name][0] - median) / max(sd, target[name][1])
+        for name, (median, sd) in source.items()
         if name.startswith(("correlation of", "adc level"))
     }
     remedy = "Check that each column holds the same sequence for both scanners."

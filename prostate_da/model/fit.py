@@ -1,138 +1,106 @@
-"""The order of the fitting steps: rank, select, fit, calibrate, align."""
+"""From samples to a model for images: adapt, then calibrate on whole source exams."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from prostate_da.adaptation.affine import AffineMap
-from prostate_da.adaptation.aligners import align
-from prostate_da.errors import Finding
+from prostate_da.adaptation.calibration import SCORED_VOXELS, Calibrated, Scores, calibrate
+from prostate_da.adaptation.classifier import Classifier
+from prostate_da.adaptation.domains import Domains
+from prostate_da.adaptation.fitting import Adapted, adapt
+from prostate_da.adaptation.settings import FitSettings
+from prostate_da.errors import Finding, InputError
+from prostate_da.exams.exam import Anatomy
+from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.model.atlas import Atlas, AtlasFeatures
-from prostate_da.model.atlas_fitting import FittedStep, atlas_features, fit_atlas_step
-from prostate_da.model.calibrating import Calibrated, calibrate_on_source, shift_to_target_rate
-from prostate_da.model.calibration import logit, sigmoid
-from prostate_da.model.classifiers import CLASSIFIERS
-from prostate_da.model.domains import Domains, require_no_label_column
 from prostate_da.model.drift import scanner_findings, usual_profile
-from prostate_da.model.held_out import SourceScores, TargetScores, fit_and_score, score_target
-from prostate_da.model.model import Model, Origin
-from prostate_da.model.scorer import Scorer
-from prostate_da.model.selection import Selection, select
-from prostate_da.model.settings import FitSettings
-from prostate_da.model.stability import rank_study_features
+from prostate_da.model.model import SMOOTHING_MM, Model, Origin, smoothed
 from prostate_da.progress import progress
-from prostate_da.transport.matching import match_samples
 from prostate_da.transport.ranking import Ranking
 
-ALIGNED_VOXELS = 3000
-MATCHED_POOL_VOXELS = 50_000
-_ONLY_SCALED = ("none", "scaling")
+_MOST_GRADES = 10
+_HIGHEST_THRESHOLD = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class SourceExam:
+    """`arrays` gives its table, labels and anatomy, so that exams are in memory one at a time.
+
+    `patient` and `scanner` are its numbers in the samples.
+    """
+
+    arrays: Callable[[], tuple[np.ndarray, np.ndarray, Anatomy]]
+    patient: int
+    scanner: int
+    profile: Profile
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A model, with what the report shows of how it came about.
-
-    `source_atlas` is what the model's atlas step would use with no adaptation.
-    """
+    """A model, with what the report shows of how it came about."""
 
     model: Model
-    domains: Domains
-    ranking: Ranking
-    selection: Selection
-    calibrated: bool
+    adapted: Adapted
+    calibrated: Calibrated
     findings: list[Finding]
-    source_atlas: Atlas | None
 
 
 def fit_model(
     domains: Domains,
+    source: Sequence[SourceExam],
+    target_profiles: Sequence[Profile],
     plan: FeaturePlan,
     origin: Origin,
     settings: FitSettings,
-    scheduler: str | None = None,
+    *,
     ranking: Ranking | None = None,
+    map_exams: Callable = map,
 ) -> Fit:
-    """Fit on `domains`. `ranking` saves ranking them again where only later steps differ."""
+    """`ranking` saves ranking the same domains again. `map_exams` may work in parallel."""
     if not plan.sequences:
-        require_no_label_column(domains)
-    atlas = atlas_features(domains, settings)
-    with progress("Ranking features"):
-        ranking = ranking or rank_study_features(domains, settings)
-        selection = select(domains, ranking, settings, atlas.names if atlas else ())
-    columns = selection.columns
-    scorer, source = fit_and_score(domains, columns, atlas, settings, scheduler)
-    calibrated = calibrate_on_source(source, training_rate=domains.training.labels.mean())
-    fitted_step = None
-    if calibrated.trusted:
-        target = score_target(domains, columns, atlas, scorer, settings, scheduler)
-        calibrated, fitted_step = _for_target(calibrated, atlas, source, target, settings)
-    target_map = domains.target_scaling.of_columns(columns)
-    if settings.adaptation not in _ONLY_SCALED:
-        with progress(f"Aligning by {settings.adaptation}"):
-            target_map, scorer = _aligned(domains, columns, scorer, settings)
-    model = Model(
-        replace(plan, names=tuple(domains.names[column] for column in columns)),
-        target_map,
-        scorer,
-        calibrated.calibration,
-        min(float(f"{calibrated.threshold:.2g}"), 0.99),
-        usual_profile([exam.profile for exam in domains.target_exams]),
-        origin,
-        fitted_step.step if fitted_step else None,
+        _require_no_label_column(domains)
+    with progress("Ranking features and training"):
+        adapted = adapt(domains, settings, ranking)
+    smoothing_mm = SMOOTHING_MM * settings.spatial
+    score = partial(
+        _scores, names=domains.names, smoothing_mm=smoothing_mm, most=SCORED_VOXELS // len(source)
     )
-    source_profile = usual_profile([each.exam.profile for each in domains.source_exams])
-    findings = ranking.findings + scanner_findings(source_profile, model.usual_profile)
-    if not calibrated.trusted:
-        message = (
-            "the source has too few patients with a detectable cancer to calibrate on held-out "
-            "ones, so the maps rank voxels but their probabilities may be far off"
-        )
-        findings.append(Finding("warning", message, "Add source patients with cancer."))
-    source_atlas = fitted_step.source_atlas if fitted_step else None
-    return Fit(model, domains, ranking, selection, calibrated.trusted, findings, source_atlas)
+    jobs = [(exam, adapted.for_source(exam.patient, exam.scanner)) for exam in source]
+    calibrated = calibrate(adapted, list(map_exams(score, jobs)), settings.cancer_rate)
+    model = Model(
+        replace(plan, names=adapted.classifier.reads),
+        adapted.classifier,
+        smoothing_mm,
+        calibrated.calibration,
+        min(float(f"{calibrated.threshold:.2g}"), _HIGHEST_THRESHOLD),
+        usual_profile(target_profiles),
+        origin,
+    )
+    unlike = scanner_findings(usual_profile([exam.profile for exam in source]), model.usual_profile)
+    return Fit(model, adapted, calibrated, adapted.findings + unlike + calibrated.findings)
 
 
-def _for_target(
-    calibrated: Calibrated,
-    atlas: AtlasFeatures | None,
-    source: SourceScores,
-    target: TargetScores,
-    settings: FitSettings,
-) -> tuple[Calibrated, FittedStep | None]:
-    """Move the odds to the target's cancer rate: in the atlas step, if there is one."""
-    calibration, threshold, fitted = calibrated.calibration, calibrated.threshold, None
-    log_odds = calibration.log_odds(target.terms)
-    shift = shift_to_target_rate(log_odds, source.cancer_rate, target.patients)
-    if atlas:
-        with progress("Fitting the atlases"):
-            fitted = fit_atlas_step(
-                atlas, calibration, source.surveyed, target.surveyed, shift, settings
+def _scores(
+    job: tuple[SourceExam, Classifier], names: Sequence[str], smoothing_mm: float, most: int
+) -> Scores:
+    exam, classifier = job
+    table, labels, anatomy = exam.arrays()
+    log_odds = smoothed(classifier.log_odds(table, names), anatomy, smoothing_mm)
+    return Scores.thinned(log_odds, labels, round(anatomy.grid.voxel_volume_mm3, 4), most)
+
+
+def _require_no_label_column(domains: Domains) -> None:
+    """Labels left among precomputed features would carry the target's labels into its maps."""
+    table, labels = domains.training.table, domains.training.labels
+    for name, benign, cancer in zip(domains.names, table[~labels].T, table[labels].T, strict=True):
+        if (
+            np.ptp(benign) == 0
+            and len(np.unique(cancer)) < _MOST_GRADES
+            and benign[0] not in cancer
+        ):
+            raise InputError(
+                f"the feature {name} is the same as the source's lesion labels",
+                "Remove it from the feature files, or name the column `label`.",
             )
-        threshold = fitted.threshold
-    else:
-        calibration = replace(calibration, bias=calibration.bias + shift)
-    # By the rate alone: the rest of the step's bias only undoes its own error on the target.
-    threshold = float(sigmoid(logit(threshold) + shift))
-    return replace(calibrated, calibration=calibration, threshold=threshold), fitted
-
-
-def _aligned(
-    domains: Domains, columns: np.ndarray, scaled_scorer: Scorer, settings: FitSettings
-) -> tuple[AffineMap, Scorer]:
-    """The target's map and a classifier, from source voxels and the target voxels they match."""
-    rng = np.random.default_rng([settings.seed, 3])
-    source = domains.training.subset(ALIGNED_VOXELS, rng, settings.cancer_share)
-    pool = domains.target.subset(MATCHED_POOL_VOXELS, rng).table.take(columns, axis=1)
-    source_table = source.table.take(columns, axis=1)
-    target_rows = match_samples(source_table, pool)[1]
-    alignment = align(settings.adaptation, source_table, source.labels, pool[target_rows])
-    scorer = CLASSIFIERS[settings.classifier](alignment.source, source.labels, settings.seed)
-
-    # Held-out source patients cannot be moved by a coupling, so the calibration is that of the
-    # scaled classifier. It applies once the scores have the same mean and SD on the target.
-    scores, wanted = scorer.log_odds(alignment.target_map.apply(pool)), scaled_scorer.log_odds(pool)
-    stretch = wanted.std() / (scores.std() or 1)
-    scorer = scorer.rescaled(stretch, wanted.mean() - stretch * scores.mean())
-    return domains.target_scaling.of_columns(columns).then(alignment.target_map), scorer

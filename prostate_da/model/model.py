@@ -1,19 +1,26 @@
 """A fitted model: all that is needed to map an exam of the target scanner."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from prostate_da.adaptation.affine import AffineMap
-from prostate_da.exams.exam import Anatomy
+from prostate_da.adaptation.classifier import Calibration, Classifier
+from prostate_da.adaptation.scorer import logit, sigmoid
+from prostate_da.errors import InputError
+from prostate_da.exams.exam import Anatomy, ExamFeatures
+from prostate_da.exams.features import compute_features
+from prostate_da.exams.in_memory import exam_record, nibabel_image
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.model.atlas import AtlasStep
-from prostate_da.model.calibration import Calibration, calibration_terms, sigmoid
-from prostate_da.model.scorer import Scorer
+from prostate_da.features.smoothing import MaskSmoother
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.model.drift import drift_findings, drift_of
 
-_BATCH_ROWS = 8192
+# About the error of a lesion's outline, and a third of the smallest lesion that matters.
+SMOOTHING_MM = 1.75
 
 
 @dataclass(frozen=True)
@@ -28,44 +35,50 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`plan.names` are the selected features, in the order that `target_map` takes them."""
+    """`plan.names` are the features that it reads. `threshold` is its operating point."""
 
     plan: FeaturePlan
-    target_map: AffineMap
-    scorer: Scorer
+    classifier: Classifier
+    smoothing_mm: float
     calibration: Calibration
     threshold: float
     usual_profile: Profile
     origin: Origin
-    atlas_step: AtlasStep | None = None
 
-    @property
-    def whole_plan(self) -> FeaturePlan:
-        """The selected features, and any others that the atlas step reads."""
-        others = self.atlas_step.features.names if self.atlas_step else ()
-        return replace(self.plan, names=tuple(dict.fromkeys((*self.plan.names, *others))))
+    def predict(
+        self, *, mask: Any, dce_times_s: Sequence[float] | None = None, **images: Any
+    ) -> Any:
+        """The probability map of one exam, as a nibabel image on its T2's grid.
+
+        Images are named as a manifest's columns are: `t2`, `adc`, `dwi`, `dce` or `image_<name>`.
+        Each is a path, or a nibabel or SimpleITK image. Doubts about them come as warnings.
+        """
+        if not self.plan.sequences:
+            raise InputError(
+                "the model was trained on features computed elsewhere, so it cannot read images",
+                "Use `predict`, with a manifest that has a features column.",
+            )
+        with exam_record(images | {"mask": mask}, dce_times_s) as record:
+            features = self.features_of(record)
+        drift = {"": drift_of(features.profile, self.usual_profile)}
+        for finding in features.findings + drift_findings(drift):
+            if finding.severity == "warning":
+                warnings.warn(str(finding), stacklevel=2)
+        anatomy = features.anatomy
+        return nibabel_image(anatomy, self.probability(features.table, features.names, anatomy))
+
+    def features_of(self, record: ExamRecord) -> ExamFeatures:
+        return compute_features(record, [self.plan])[0]
 
     def probability(self, table: np.ndarray, names: Sequence[str], anatomy: Anatomy) -> np.ndarray:
         """The probability of cancer for each row of one exam's table, whose columns are `names`."""
-        columns = [names.index(name) for name in self.plan.names]
-        spatial = self.calibration.spatial
-        terms = exam_terms(table, anatomy, columns, self.target_map, self.scorer, spatial=spatial)
-        log_odds = self.calibration.log_odds(terms)
-        if self.atlas_step:
-            log_odds = self.atlas_step.refined(log_odds, table, names, anatomy)
-        return sigmoid(log_odds).astype(np.float32)
+        log_odds = smoothed(self.classifier.log_odds(table, names), anatomy, self.smoothing_mm)
+        return self.calibration.probability(log_odds).astype(np.float32)
 
 
-def exam_terms(
-    table: np.ndarray,
-    anatomy: Anatomy,
-    columns: Sequence[int] | np.ndarray,
-    scaling: AffineMap,
-    scorer: Scorer,
-    *,
-    spatial: bool,
-) -> np.ndarray:
-    """The calibration's terms for each row of one exam's table."""
-    batches = (table[start : start + _BATCH_ROWS] for start in range(0, len(table), _BATCH_ROWS))
-    scores = [scorer.log_odds(scaling.apply(batch.take(columns, axis=1))) for batch in batches]
-    return calibration_terms(np.concatenate(scores), anatomy, spatial=spatial)
+def smoothed(log_odds: np.ndarray, anatomy: Anatomy, sigma_mm: float) -> np.ndarray:
+    """Probabilities are averaged, not log-odds, so that a clear core lifts its margin."""
+    if not sigma_mm:
+        return log_odds
+    smoother = MaskSmoother(anatomy.mask, anatomy.grid.spacing_mm)
+    return logit(smoother.mean(sigmoid(log_odds), sigma_mm).astype(float))

@@ -12,25 +12,26 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from prostate_da import __version__
 from prostate_da.errors import Finding, located
 from prostate_da.exams.exam import Anatomy, ExamFeatures
+from prostate_da.exams.features import compute_features
 from prostate_da.exams.hashes import HashedRecord, content_hash
 from prostate_da.exams.loading import load_lesions
 from prostate_da.features.profile import Profile
-from prostate_da.features.recipe import FEATURE_VERSION, FeaturePlan
+from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path
 from prostate_da.imaging.volume import Grid
 from prostate_da.manifest.checks import sources_of
 from prostate_da.manifest.records import ExamRecord
-from prostate_da.store.exam_features import compute_features
 
 KEEP_UNUSED_DAYS = 30
+_MADE_BY = "imaging", "exams", "features", "manifest", "store"
 _ENTRY = f"exam-{'[0-9a-f]' * 32}.np[yz]"
 # Damaged bytes make zipfile and numpy raise errors of a dozen kinds, and each has the same cure.
 _MISSING_OR_DAMAGED = Exception
@@ -82,8 +83,8 @@ class Store:
 
     def features(self, hashed: HashedRecord, plans: Sequence[FeaturePlan]) -> list[StoredExam]:
         """The exam's entry for each plan, computed where it is missing or damaged."""
-        images = {column: digest for column, digest in hashed.hashes.items() if column != "lesions"}
-        paths = [self._path(images, asdict(plan), FEATURE_VERSION, __version__) for plan in plans]
+        images = {column: each for column, each in hashed.hashes.items() if column != "lesions"}
+        paths = [self._path(images, asdict(plan), _code_hash()) for plan in plans]
         entries = [_checked_entry(path, hashed.record) for path in paths]
         missing = [index for index, entry in enumerate(entries) if entry is None]
         if missing:
@@ -108,9 +109,9 @@ class Store:
                 lesions = load_lesions(record, anatomy, findings, cancer_labels)
             assert lesions is not None
             hashed.require_unchanged(["lesions"])
-            about = {"cancer": int(lesions.sum()), "findings": _without_place(findings, record)}
+            about = {"cancer": int(lesions.sum()), "findings": _by_column(findings, record)}
             _write_about(path, about, labels=lesions[anatomy.mask])
-        return LabelledExam(exam, path, about["cancer"], _with_place(about["findings"], record))
+        return LabelledExam(exam, path, about["cancer"], _by_file(about["findings"], record))
 
     def prepare(self) -> None:
         """Make the folder, for its owner alone as it holds images, and drop stale entries."""
@@ -123,6 +124,14 @@ class Store:
 
     def _path(self, *content: Any) -> Path:
         return self.folder / f"exam-{content_hash(content)}.npz"
+
+
+@cache
+def _code_hash() -> str:
+    """Of the code that reads exams and computes features, so that no entry outlives a change."""
+    package = Path(__file__).parents[1]
+    paths = sorted(path for name in _MADE_BY for path in (package / name).rglob("*.py"))
+    return content_hash([path.read_text("utf-8") for path in paths])
 
 
 def _checked_entry(path: Path, record: ExamRecord) -> StoredExam | None:
@@ -147,7 +156,7 @@ def _entry(path: Path, about: dict[str, Any], record: ExamRecord) -> StoredExam:
         voxel_mm3=about["voxel_mm3"],
         profile=about["profile"],
         b_value=about["b_value"],
-        findings=_with_place(about["findings"], record),
+        findings=_by_file(about["findings"], record),
     )
 
 
@@ -162,7 +171,7 @@ def _write_features(path: Path, features: ExamFeatures, record: ExamRecord) -> d
         "checksum": _checksum(features.table),
         "profile": features.profile,
         "b_value": features.b_value,
-        "findings": _without_place(features.findings, record),
+        "findings": _by_column(features.findings, record),
     }
     _write_about(
         path,
@@ -203,16 +212,16 @@ def _mark_used(path: Path) -> None:
         os.utime(path)
 
 
-def _without_place(findings: list[Finding], record: ExamRecord) -> list[dict[str, str]]:
+def _by_column(findings: list[Finding], record: ExamRecord) -> list[dict[str, str]]:
     """Findings that name a column in place of a file, since the same content may move."""
     columns = {str(source): column for column, source in sources_of(record).items()}
     return [asdict(replace(each, case="", file=columns.get(each.file, ""))) for each in findings]
 
 
-def _with_place(stored: list[dict[str, Any]], record: ExamRecord) -> list[Finding]:
+def _by_file(stored: list[dict[str, Any]], record: ExamRecord) -> list[Finding]:
     sources = sources_of(record)
-    places = (str(sources.get(each["file"], "")) for each in stored)
+    files = (str(sources.get(each["file"], "")) for each in stored)
     return [
-        replace(Finding(**each), case=record.case, file=place)
-        for each, place in zip(stored, places, strict=True)
+        replace(Finding(**each), case=record.case, file=file)
+        for each, file in zip(stored, files, strict=True)
     ]

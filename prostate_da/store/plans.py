@@ -1,12 +1,60 @@
-"""What a set of exams has in common, and so which features a study of them uses."""
+"""Which exams and features a study uses, settled before any pixel is read."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from prostate_da.errors import Finding, InputError, listed, raise_errors
-from prostate_da.features.extract import feature_names, needs_zones
+from prostate_da.exams.hashes import HashedRecord, hash_record
+from prostate_da.features.extract import feature_names
 from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
-from prostate_da.manifest.checks import study_sequences
+from prostate_da.manifest.checks import (
+    partly_labelled,
+    quick_findings,
+    repeated_exams,
+    shared_patients,
+    study_sequences,
+)
 from prostate_da.manifest.records import ExamRecord
+from prostate_da.parallel import map_exams
+
+
+@dataclass(frozen=True)
+class Study:
+    """The exams of a run, checked as far as can be done without reading a pixel."""
+
+    source: list[HashedRecord]
+    target: list[HashedRecord]
+    plan: FeaturePlan
+    findings: list[Finding]
+
+
+def plan_study(
+    source: Sequence[ExamRecord],
+    target: Sequence[ExamRecord],
+    sequences: Sequence[str] | None,
+    recipe: FeatureRecipe,
+    scheduler: str | None = None,
+) -> Study:
+    findings = shared_patients(source, target)
+    raise_errors(findings)
+    if unlabelled := [record.case for record in source if not record.labelled]:
+        is_all = len(unlabelled) == len(source)
+        message = (
+            f"{len(unlabelled)} of {len(source)} source exams have no labels: {listed(unlabelled)}"
+        )
+        remedy = "To train on them, put a lesion mask, or `none` if benign, in the lesions column."
+        findings.append(Finding("error" if is_all else "warning", message, remedy))
+    # Sorted, so that the order of a manifest's rows changes nothing.
+    source = sorted((each for each in source if each.labelled), key=lambda each: each.case)
+    records = [*source, *sorted(target, key=lambda each: each.case)]
+    findings += quick_findings(records) + partly_labelled(records[len(source) :])
+    raise_errors(findings)
+    plan = plan_features(records, sequences, recipe, findings)
+    hashing = partial(hash_record, sequences=plan.sequences)
+    hashed = map_exams(hashing, records, "Checking files", scheduler)
+    findings += repeated_exams(records, [each.hashes["t2"] for each in hashed])
+    return Study(hashed[: len(source)], hashed[len(source) :], plan, findings)
 
 
 def plan_features(
@@ -21,21 +69,17 @@ def plan_features(
     sequences, found = study_sequences(records, wanted_sequences)
     raise_errors(found)
     findings += found
-    without_zones = [record.case for record in records if not record.zones]
-    if recipe.context and 0 < len(without_zones) < len(records):
-        message = f"the zone is not used as a feature, as it is missing in {listed(without_zones)}"
-        findings.append(Finding("note", message))
-    return _plan(sequences, recipe, zones=not without_zones)
+    return _plan(sequences, recipe)
 
 
 def with_recipe(plan: FeaturePlan, recipe: FeatureRecipe) -> FeaturePlan:
     """The plan for the same exams by another recipe."""
-    return _plan(plan.sequences, recipe, zones=needs_zones(plan.names)) if plan.sequences else plan
+    return _plan(plan.sequences, recipe) if plan.sequences else plan
 
 
-def _plan(sequences: Sequence[str], recipe: FeatureRecipe, *, zones: bool) -> FeaturePlan:
+def _plan(sequences: Sequence[str], recipe: FeatureRecipe) -> FeaturePlan:
     # Sorted as features from files are, so that ours give the same model when fed back.
-    names = sorted(feature_names(sequences, recipe, zones=zones))
+    names = sorted(feature_names(sequences, recipe))
     return FeaturePlan(tuple(sequences), recipe, tuple(names))
 
 

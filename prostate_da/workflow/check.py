@@ -63,7 +63,7 @@ def _check_exam(
     findings: list[Finding] = []
     exam = check_exam(record, findings)
     if exam and record.features is not None:
-        from prostate_da.store.feature_files import read_feature_file
+        from prostate_da.exams.feature_files import read_feature_file
 
         with collecting_errors(findings):
             read_feature_file(record, (), findings)

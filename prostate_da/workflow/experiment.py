@@ -11,14 +11,13 @@ from threadpoolctl import threadpool_limits
 from prostate_da.config import Config, Settings, cache_folder, load_settings
 from prostate_da.errors import InputError
 from prostate_da.evaluation.trial import Trial
-from prostate_da.model.domains import sample_domains
-from prostate_da.model.fit import fit_model
+from prostate_da.manifest.cohorts import read_cohorts
 from prostate_da.model.model import Model
-from prostate_da.model.stability import rank_study_features
 from prostate_da.parallel import map_exams
 from prostate_da.store.cache import LabelledExam
+from prostate_da.store.plans import plan_study
+from prostate_da.store.study import StoredStudy, store_study
 from prostate_da.transport.ranking import Ranking
-from prostate_da.workflow.study import StoredStudy, plan_study, read_cohorts, store_study
 
 _STORED_BY = {"sequences", "lesion_labels", "features"}
 _RANKED_BY = _STORED_BY | {"seed", "matching", "robust_scaling", "training_voxels", "cancer_share"}
@@ -51,28 +50,25 @@ class Experiment:
         settings = load_settings(config)
         with threadpool_limits(1):
             stored = self._stored_study(settings)
-            domains = sample_domains(stored.source, stored.target, settings)
             ranked_by = settings.model_dump_json(include=_RANKED_BY), settings.adaptation == "none"
-            if ranked_by not in self._rankings:
-                self._rankings[ranked_by] = rank_study_features(domains, settings)
-            ranking = self._rankings[ranked_by]
-            model = fit_model(domains, stored.plan, stored.origin, settings, ranking=ranking).model
+            fit = stored.fit(settings, ranking=self._rankings.get(ranked_by))
+            model, self._rankings[ranked_by] = fit.model, fit.adapted.ranking
             labelled = [each for each in stored.target_labels if each]
             maps = map_exams(partial(_probability, model=model), labelled, "Scoring the target")
         patients = [each.exam.patient for each in labelled]
         probability = _by_patient(patients, maps)
         truth = _by_patient(patients, [each.labels() for each in labelled])
         sizes = [np.full(each.exam.voxels, each.exam.voxel_mm3) for each in labelled]
-        kept, read = len(model.plan.names), len(model.whole_plan.names)
-        return Trial(
-            probability, truth, _by_patient(patients, sizes), kept, len(domains.names), read
-        )
+        counts = len(model.classifier.features), len(stored.target[0].names)
+        return Trial(probability, truth, _by_patient(patients, sizes), *counts, model.threshold)
 
     def _stored_study(self, settings: Settings) -> StoredStudy:
         stored_by = settings.model_dump_json(include=_STORED_BY)
         if stored_by not in self._stored:
-            study = plan_study(self._source, self._target, settings)
-            (self._stored[stored_by],) = store_study(study, [study.plan], settings, self._cache)
+            study = plan_study(self._source, self._target, settings.sequences, settings.features)
+            (self._stored[stored_by],) = store_study(
+                study, [study.plan], settings.lesion_labels, self._cache
+            )
         return self._stored[stored_by]
 
 

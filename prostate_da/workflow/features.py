@@ -6,6 +6,8 @@ from pathlib import Path
 
 from prostate_da.config import Config, load_settings
 from prostate_da.errors import Finding, raise_errors
+from prostate_da.exams.feature_files import write_feature_table, write_named_maps
+from prostate_da.exams.features import compute_features
 from prostate_da.exams.map_names import feature_file_names, feature_suffix
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_folder, safe_name
@@ -16,8 +18,6 @@ from prostate_da.manifest.records import ExamRecord
 from prostate_da.manifest.writing import write_manifest
 from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_naming_all_faults
-from prostate_da.store.exam_features import compute_features
-from prostate_da.store.feature_files import write_feature_table, write_named_maps
 from prostate_da.store.plans import plan_features
 
 MANIFEST_NAME = "features_manifest.csv"

@@ -12,17 +12,15 @@ from prostate_da.exams.hashes import HashedRecord, hash_record
 from prostate_da.exams.map_names import probability_path
 from prostate_da.export.job_folder import claimed, record_failures
 from prostate_da.export.nifti_maps import write_maps
-from prostate_da.features.extract import needs_zones
 from prostate_da.files import file_hash
 from prostate_da.manifest.checks import quick_findings, study_sequences
 from prostate_da.manifest.new_exams import other_b_values, other_scanners, without_unused_cells
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.model.drift import Drift, drift_findings, drift_of
-from prostate_da.model.file import load_model
+from prostate_da.model.loading import load_model
 from prostate_da.model.model import Model
 from prostate_da.parallel import map_keeping_faults
-from prostate_da.store.exam_features import compute_features
 from prostate_da.store.plans import require_column
 
 
@@ -94,8 +92,6 @@ def _readable_exams(
         require_column(records, "features", "the model was trained on features computed elsewhere")
     else:
         raise_errors(study_sequences(records, model.plan.sequences)[1])
-        if needs_zones(model.whole_plan.names):
-            require_column(records, "zones", "the model uses the zone of each voxel")
     hashing = partial(hash_record, sequences=model.plan.sequences)
     hashed, errors = map_keeping_faults(hashing, records, None)
     findings += errors
@@ -111,7 +107,7 @@ class _Mapped:
 
 
 def _map_exam(record: ExamRecord, model: Model, maps: Path) -> _Mapped:
-    (features,) = compute_features(record, [model.whole_plan])
+    features = model.features_of(record)
     anatomy = features.anatomy
     probability = model.probability(features.table, features.names, anatomy)
     _, candidates = write_maps(maps, record.case, anatomy, probability)

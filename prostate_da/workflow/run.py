@@ -9,7 +9,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from prostate_da import __version__
-from prostate_da.config import PAPER, Config, Settings, cache_folder, load_settings
+from prostate_da.config import Config, Settings, cache_folder, load_settings
 from prostate_da.errors import Finding, raise_errors
 from prostate_da.evaluation.map_folder import read_map_folder
 from prostate_da.exams.map_names import probability_path
@@ -18,14 +18,15 @@ from prostate_da.export.job_folder import claimed, exported_names
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_writable
 from prostate_da.manifest.checks import differing_b_values
+from prostate_da.manifest.cohorts import read_cohorts
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
 from prostate_da.report.content import ReportContext
 from prostate_da.report.write import report_names
-from prostate_da.store.plans import with_recipe
+from prostate_da.store.plans import Study, plan_study, with_recipe
+from prostate_da.store.study import store_study
 from prostate_da.workflow import run_report
 from prostate_da.workflow.run_maps import map_and_report
-from prostate_da.workflow.study import Study, plan_study, read_cohorts, store_study
 
 _LIBRARIES = "numpy", "scipy", "scikit-learn", "POT", "numba", "nibabel", "pydicom", "SimpleITK"
 
@@ -63,13 +64,15 @@ def run(
     source_records, target_records, findings = read_cohorts(manifest, source, target)
     cache = cache_folder(cache)
     require_writable(cache, "--cache")
-    study = plan_study(source_records, target_records, settings, scheduler)
+    study = plan_study(
+        source_records, target_records, settings.sequences, settings.features, scheduler
+    )
     cases = [each.case for each in target_records]
     names = ["model.pda", "ranking.csv", *report_names(of_run=True), *exported_names(cases) * dicom]
     claim = claimed(out, _job(study, settings), names, overwrite=overwrite)
     with claim as (output, record), threadpool_limits(1):
         plans = _plans(study, settings)
-        stored, *paper_stored = store_study(study, plans, settings, cache, scheduler)
+        stored, *paper_stored = store_study(study, plans, settings.lesion_labels, cache, scheduler)
         fit = stored.fit(settings, scheduler)
         save_model(output.staging / "model.pda", fit.model)
         run_report.write_ranking(output.staging / "ranking.csv", fit)
@@ -105,7 +108,7 @@ def run(
     return RunResult(
         out=out,
         maps={each.case: probability_path(out / "maps", each.case) for each in stored.target},
-        selected_features=list(fit.model.plan.names),
+        selected_features=list(fit.model.classifier.features),
         metrics=metrics,
         findings=findings + drift_findings(drift),
         pipeline=list(context.pipeline),
@@ -127,6 +130,8 @@ def _job(study: Study, settings: Settings) -> dict[str, Any]:
 def _plans(study: Study, settings: Settings) -> list[FeaturePlan]:
     """The run's own features, then the paper's if the report will compare the two."""
     if settings.comparisons and any(each.record.labelled for each in study.target):
-        recipe = replace(PAPER.features, spacing_mm=settings.features.spacing_mm)
+        recipe = replace(
+            load_settings({"preset": "paper"}).features, spacing_mm=settings.features.spacing_mm
+        )
         return [study.plan, with_recipe(study.plan, recipe)]
     return [study.plan]

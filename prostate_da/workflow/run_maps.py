@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from prostate_da.config import PAPER, Settings
+from prostate_da.adaptation.samples import evenly_by_class
+from prostate_da.config import Settings, load_settings
 from prostate_da.evaluation.candidates import write_candidate_table
 from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.evaluation.roc import auc
@@ -28,9 +29,8 @@ from prostate_da.report.content import ReportContext
 from prostate_da.report.exams import ReportedExam, draw_exam
 from prostate_da.report.write import write_report
 from prostate_da.store.cache import LabelledExam, StoredExam
-from prostate_da.store.sampling import evenly_by_class
+from prostate_da.store.study import StoredStudy
 from prostate_da.workflow.run_report import feature_count_curves
-from prostate_da.workflow.study import StoredStudy
 
 RESULT = "this run"
 PAPER_RECIPE = "paper recipe"
@@ -49,7 +49,7 @@ def map_and_report(
     own, paper = studies[0], studies[-1]
     models, count_models = {RESULT: fit.model}, None
     if len(studies) > 1:
-        paper_settings = PAPER.model_copy(update={"seed": settings.seed})
+        paper_settings = load_settings({"preset": "paper", "seed": settings.seed})
         fits: list[Callable[[], Any]] = [
             lambda: {PAPER_RECIPE: paper.fit(paper_settings, scheduler).model},
             lambda: all_feature_models(fit, settings),

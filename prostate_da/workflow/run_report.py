@@ -22,7 +22,7 @@ _SELECTIONS = {
 
 
 def write_ranking(path: Path, fit: Fit) -> None:
-    ranking, selection = fit.ranking, fit.selection
+    ranking, selection = fit.adapted.ranking, fit.adapted.selection
 
     def cell(values: np.ndarray | None, column: int) -> float | None:
         return None if values is None else float(f"{values[column]:.6g}")
@@ -44,21 +44,21 @@ def write_ranking(path: Path, fit: Fit) -> None:
 
 
 def feature_shift(fit: Fit, settings: Settings) -> FeatureShift:
-    domains, rng = fit.domains, np.random.default_rng([settings.seed, 5])
+    domains, rng = fit.adapted.domains, settings.rng("histogram")
     source, target = (
         each.subset(_HISTOGRAM_VOXELS, rng) for each in (domains.source, domains.target)
     )
-    scales = np.array([scaling.scale for scaling in domains.source_scalings])[source.exams]
-    offsets = np.array([scaling.offset for scaling in domains.source_scalings])[source.exams]
+    scales = np.array([scaling.scale for scaling in domains.source_scalings])[source.scanners]
+    offsets = np.array([scaling.offset for scaling in domains.source_scalings])[source.scanners]
     return FeatureShift(
         names=domains.names,
         families=[family_of(name) for name in domains.names],
-        stability=fit.ranking.stability,
-        stability_sd=fit.ranking.spread,
-        selected=np.isin(np.arange(len(domains.names)), fit.selection.columns),
-        coupling=fit.ranking.coupling,
-        usefulness=fit.selection.usefulness,
-        retained=fit.selection.retained,
+        stability=fit.adapted.ranking.stability,
+        stability_sd=fit.adapted.ranking.spread,
+        selected=np.isin(np.arange(len(domains.names)), fit.adapted.selection.columns),
+        coupling=fit.adapted.ranking.coupling,
+        usefulness=fit.adapted.selection.usefulness,
+        retained=fit.adapted.selection.retained,
         source_sample=source.table * scales + offsets,
         target_sample=target.table * domains.target_scaling.scale + domains.target_scaling.offset,
     )
@@ -73,32 +73,44 @@ def feature_count_curves(
 
 
 def pipeline_lines(fit: Fit, settings: Settings) -> list[str]:
-    domains, plan = fit.domains, fit.model.plan
+    domains, plan = fit.adapted.domains, fit.model.plan
+    classifier = fit.model.classifier
     origin = "read from the features column"
     if plan.sequences:
         normalised = ", normalised within each exam" * plan.recipe.normalise
         origin = f"of {', '.join(plan.sequences)} at {plan.recipe.spacing_mm:g} mm{normalised}"
-    kept = f"{len(plan.names)} kept, {_SELECTIONS[settings.selection]}"
-    if len(plan.names) == len(domains.names):
+    kept = f"{len(classifier.features)} kept, {_SELECTIONS[settings.selection]}"
+    if len(classifier.features) == len(domains.names):
         kept = "all kept"
-    calibrated = "calibrated on held-out source patients" if fit.calibrated else "not calibrated"
+    calibrated = (
+        "calibrated on held-out source patients" if fit.calibrated.confirmed else "not calibrated"
+    )
+    patients = len(np.unique(domains.training.patients))
     lines = [
         f"{len(domains.names)} features {origin}; {kept}.",
         f"Adaptation: {settings.adaptation}. No label of the target was used.",
         f"Classifier: {settings.classifier}, trained on {len(domains.training):,} voxels of "
-        f"{len(domains.source_exams)} source exams{', smoothed' * settings.spatial}, {calibrated}.",
+        f"{patients} source patients{', smoothed' * settings.spatial}, {calibrated}.",
     ]
-    if fit.model.atlas_step:
-        more = len(fit.model.whole_plan.names) - len(plan.names)
-        scanner = "source" if settings.adaptation == "none" else "target"
+    if classifier.prior:
         lines.append(
-            f"Each exam is compared with an atlas of the {scanner}'s benign tissue"
-            + f", which reads {more} more features" * bool(more)
-            + "."
+            f"{classifier.prior_share:.0%} of the score is the untrained {classifier.prior}. "
+            "Its share falls as the source gains patients with cancer."
+        )
+    if settings.cancer_rate:
+        lines.append(
+            f"Probabilities assume {settings.cancer_rate:.1%} cancer, as cancer_rate says."
+        )
+    elif fit.calibrated.confirmed:
+        lines.append(
+            f"Probabilities assume the source's {fit.calibrated.source_rate:.1%} of cancer among "
+            "gland voxels. For another population, set cancer_rate."
         )
     return lines
 
 
 def threshold_origin(fit: Fit) -> str:
-    patients = "held-out source patients" if fit.calibrated else "the source's training patients"
+    patients = (
+        "held-out source patients" if fit.calibrated.confirmed else "the source's training patients"
+    )
     return f"It is the operating point that gave the best Dice on {patients}."

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 
 from prostate_da.errors import InputError
 from prostate_da.model.selection import RIDGE, forward_order, select
-from prostate_da.model.settings import FitSettings
+from prostate_da.adaptation.settings import FitSettings
 from prostate_da.model.stability import rank_study_features
 from prostate_da.store.sampling import Sample
 

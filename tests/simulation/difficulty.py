@@ -16,7 +16,7 @@ from prostate_da.exams.loading import load_lesions
 from prostate_da.features.extract import feature_names
 from prostate_da.features.recipe import PAPER_RECIPE, FeaturePlan
 from prostate_da.manifest.reading import read_manifest
-from prostate_da.store.exam_features import compute_features
+from prostate_da.exams.features import compute_features
 
 SEQUENCES = "t2", "adc", "dce"
 TRAINING_SHARE = 0.04

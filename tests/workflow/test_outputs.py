@@ -129,7 +129,7 @@ def test_a_repeated_option_is_refused_and_not_dropped(capsys, line):
 
 def test_running_out_of_memory_is_told_with_the_case(cohort, capsys, out):
     cohort.keep([FIRST])
-    with mock.patch("prostate_da.store.exam_features.extract_features", side_effect=MemoryError):
+    with mock.patch("prostate_da.exams.features.extract_features", side_effect=MemoryError):
         assert exit_status(f"features {cohort.manifest} --out {out}") == 2
     assert f"memory ran out in case {FIRST}" in capsys.readouterr().err
     assert not out.exists()

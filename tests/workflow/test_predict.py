@@ -12,7 +12,7 @@ from prostate_da.adaptation.aligners import METHODS
 from prostate_da.imaging.read import read_volume
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
-from prostate_da.model.file import load_model
+from prostate_da.model.loading import load_model
 from tests.imaging.builders import AXIS_ORDERS, reordered, write_volume
 from tests.workflow.cohorts import FIRST, LAST, SOURCE_CASES, contents, same_maps, told
 

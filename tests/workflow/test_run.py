@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import prostate_da
 from prostate_da.imaging.read import read_volume
 from prostate_da.imaging.source import Source
-from prostate_da.model.file import load_model
+from prostate_da.model.loading import load_model
 from tests.imaging.builders import write_dicom_series
 from tests.workflow.cohorts import (
     FIRST,

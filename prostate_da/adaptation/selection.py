@@ -1,23 +1,22 @@
 """Which features a model keeps. No label of the target has a say."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from prostate_da.adaptation.domains import Domains
+from prostate_da.adaptation.learners import LIMIT_IN_SD
+from prostate_da.adaptation.settings import FitSettings
+from prostate_da.adaptation.stability import retained_stability
 from prostate_da.errors import InputError
-from prostate_da.model.classifiers import LIMIT_IN_SD
-from prostate_da.model.domains import Domains
-from prostate_da.model.settings import FitSettings
-from prostate_da.model.stability import retained_stability
 from prostate_da.transport.ranking import Ranking
 
-# A feature is trusted in full down to this retained stability, and steeply less below it.
+# Retained stability falls this far by chance. Below it, each tenth lost about halves a gain.
 HARMLESS_RETAINED = 0.8
 SHIFT_AVERSION = 6
-RIDGE = 0.1
-LEAST_GAIN_SHARE = 2e-4
-FEW_FEATURES = 10
+RIDGE = 0.1  # Without it, the small difference of two near twins would look like a new feature.
+LEAST_GAIN_SHARE = 2e-4  # `k: auto` stops where features add nothing.
+FEW_FEATURES = 10  # So few are not worth cutting to a third.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,36 +28,31 @@ class Selection:
     retained: np.ndarray | None = None
 
 
-def select(
-    domains: Domains, ranking: Ranking, settings: FitSettings, also_read: Sequence[str] = ()
-) -> Selection:
-    """The features that a later step reads, `also_read`, count towards the limit of `k: auto`."""
+def select(domains: Domains, ranking: Ranking, settings: FitSettings) -> Selection:
     count = len(domains.names)
     k = _number_to_keep(settings.k, count)
     if settings.k == "all":
         return Selection(np.arange(count))
     if settings.selection != "balanced":
-        return Selection(np.sort(label_blind_order(settings.selection, ranking, settings.seed)[:k]))
+        return Selection(np.sort(label_blind_order(settings.selection, ranking, settings)[:k]))
 
     retained = retained_stability(domains, ranking, settings)
     rows = np.clip(domains.training.table, -LIMIT_IN_SD, LIMIT_IN_SD)
     covariance = np.cov(np.column_stack([rows, domains.training.labels]), rowvar=False)
-    trust = np.minimum(retained / HARMLESS_RETAINED, 1) ** SHIFT_AVERSION
-    order, gains = forward_order(covariance, trust, k)
+    weights = np.minimum(retained / HARMLESS_RETAINED, 1) ** SHIFT_AVERSION
+    order, gains = forward_order(covariance, weights, k)
     if settings.k == "auto":
         worthwhile = np.flatnonzero(gains >= LEAST_GAIN_SHARE * gains.sum())
         order = order[: worthwhile[-1] + 1]
-        added = np.cumsum([domains.names[column] not in also_read for column in order])
-        order = order[added <= max(k - len(also_read), FEW_FEATURES)]
     variances = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1)
     usefulness = covariance[-1, :-1] ** 2 / (variances[:-1] * variances[-1])
     return Selection(np.sort(order), usefulness, retained)
 
 
 def forward_order(
-    covariance: np.ndarray, trust: np.ndarray, k: int
+    covariance: np.ndarray, weights: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """k features, each the one that adds most to a ridge regression, times its `trust`.
+    """k features, each the one that adds most to a ridge regression, times its weight.
 
     The last row and column of `covariance` are the label's. As each choice is judged beside those
     before it, a stable feature can stand in for a shifted one that says the same.
@@ -67,7 +61,7 @@ def forward_order(
     order: list[int] = []
     gains = []
     for _ in range(k):
-        gain = trust * remaining[-1, :-1] ** 2 / np.maximum(remaining.diagonal()[:-1], RIDGE)
+        gain = weights * remaining[-1, :-1] ** 2 / np.maximum(remaining.diagonal()[:-1], RIDGE)
         gain[order] = -1
         best = int(gain.argmax())
         order.append(best)
@@ -76,9 +70,9 @@ def forward_order(
     return np.array(order), np.array(gains)
 
 
-def label_blind_order(method: str, ranking: Ranking, seed: int) -> np.ndarray:
+def label_blind_order(method: str, ranking: Ranking, settings: FitSettings) -> np.ndarray:
     if method == "random":
-        return np.random.default_rng([seed, 2]).permutation(len(ranking.order))
+        return settings.rng("shuffle").permutation(len(ranking.order))
     return ranking.order if method == "most_stable" else ranking.order[::-1]
 
 

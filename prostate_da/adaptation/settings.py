@@ -3,13 +3,18 @@
 from numbers import Integral
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from prostate_da.adaptation.aligners import METHODS
 
+POOL_VOXELS = 20_000  # They give a median to 0.01 SD.
+MOST_VOXELS = 1_000_000
+_STREAMS = "sample", "rank", "shuffle", "align", "curve", "histogram", "halve", "scale", "train"
+
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1)]
-Voxels = Annotated[int, Field(ge=20, le=1_000_000)]
+Voxels = Annotated[int, Field(ge=20, le=MOST_VOXELS)]
 
 
 class Section(BaseModel):
@@ -36,7 +41,7 @@ class FitSettings(Section):
     training_voxels: Voxels = 24_000
     cancer_share: Share = 0.4
     spatial: bool = True
-    atlas: bool = True
+    cancer_rate: Share | None = None
 
     @field_validator("k", mode="before")
     @classmethod
@@ -52,3 +57,15 @@ class FitSettings(Section):
         if name.lower() not in METHODS:
             raise ValueError(f"Input should be one of {', '.join(METHODS)}")
         return name.lower()
+
+    def rng(self, step: str) -> np.random.Generator:
+        """A stream of its own for each step, so that changing one step moves no other."""
+        return np.random.default_rng([self.seed, _STREAMS.index(step)])
+
+    @property
+    def pool_sizes(self) -> tuple[int, int]:
+        """How many source and target rows to draw without labels."""
+        matching = self.matching
+        sizes = matching.source_voxels, matching.target_voxels
+        source, target = (min(max(matching.draws * n, POOL_VOXELS), MOST_VOXELS) for n in sizes)
+        return source, target

@@ -1,4 +1,4 @@
-"""Fitting the classifiers with scikit-learn, and turning them into plain arrays."""
+"""Fitting the learners with scikit-learn, and turning them into plain arrays."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,18 +10,20 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeRegressor
 
-from prostate_da.model.calibration import sigmoid
-from prostate_da.model.scorer import Scorer, add_leaves
+from prostate_da.adaptation.scorer import Scorer, add_leaves, sigmoid
 
-LIMIT_IN_SD = 4.0
+LIMIT_IN_SD = 4.0  # An artefact must not outvote the other features.
+# Voxels of one patient are near copies, so a sample of any size counts as this many.
+EFFECTIVE_VOXELS = 30
+# Many small steps by shallow trees, each on a fresh subsample, as is usual against overfitting.
 TREES = 150
 TREE_DEPTH = 5
 ROWS_A_TREE = 4000
 SPLITS_TRIED = 10
 LEAST_ROWS_A_LEAF = 20
 LEARNING_RATE = 0.1
-LINEAR_HEAD_START = 0.6
-_LEAST_CURVATURE = 0.02
+LINEAR_HEAD_START = 0.6  # The linear model is weakened, to leave the trees something to fit.
+_LEAST_CURVATURE = 0.02  # It bounds the Newton step of a voxel that is confidently wrong.
 
 
 def fit_svm(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
@@ -30,8 +32,7 @@ def fit_svm(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
 
 
 def fit_logistic(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
-    # Voxels of one patient are near copies, so the penalty does not fade as more are drawn.
-    fitted = LogisticRegression(C=30 / len(rows), solver="newton-cholesky", tol=1e-3)
+    fitted = LogisticRegression(C=EFFECTIVE_VOXELS / len(rows), solver="newton-cholesky", tol=1e-3)
     fitted.fit(np.clip(rows, -LIMIT_IN_SD, LIMIT_IN_SD), labels)
     return Scorer.linear(fitted.coef_[0], fitted.intercept_[0], LIMIT_IN_SD)
 
@@ -64,7 +65,7 @@ def fit_trees(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
     return replace(linear, split_features=features, thresholds=thresholds, leaves=leaves)
 
 
-CLASSIFIERS: dict[str, Callable[[np.ndarray, np.ndarray, int], Scorer]] = {
+LEARNERS: dict[str, Callable[[np.ndarray, np.ndarray, int], Scorer]] = {
     "trees": fit_trees,
     "logistic": fit_logistic,
     "svm": fit_svm,

@@ -1,20 +1,20 @@
-"""The optimal-transport ranking of a study's features, over several draws of voxels."""
+"""The optimal-transport ranking of the features, over several draws of voxels."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from prostate_da.model.domains import Domains
-from prostate_da.model.settings import FitSettings
-from prostate_da.parallel import map_exams
-from prostate_da.store.sampling import Sample
+from prostate_da.adaptation.domains import Domains
+from prostate_da.adaptation.samples import Sample
+from prostate_da.adaptation.settings import FitSettings
+from prostate_da.adaptation.threads import map_on_threads
 from prostate_da.transport.geometry import standardise
 from prostate_da.transport.matching import match_standardised
 from prostate_da.transport.ranking import Ranking, average_rankings, rank_matched
 
 
-def rank_study_features(domains: Domains, settings: FitSettings) -> Ranking:
-    rng = np.random.default_rng([settings.seed, 1])
+def rank_by_stability(domains: Domains, settings: FitSettings) -> Ranking:
+    rng = settings.rng("rank")
     matching = settings.matching
     source = domains.source if matching.cancer_share is None else domains.training
     pairs = [
@@ -32,7 +32,7 @@ def retained_stability(domains: Domains, ranking: Ranking, settings: FitSettings
 
     Features with many near twins score low even with no change of scanner. This share does not.
     """
-    rng = np.random.default_rng([settings.seed, 6])
+    rng = settings.rng("halve")
     source, matching = domains.source, settings.matching
     patients = np.unique(source.patients, return_inverse=True)[1]
     groups = patients if patients.any() else np.arange(len(source))
@@ -51,7 +51,7 @@ def retained_stability(domains: Domains, ranking: Ranking, settings: FitSettings
 
 
 def _rank_draws(pairs: list[tuple[Sample, Sample]]) -> Ranking:
-    return average_rankings(map_exams(_rank_draw, pairs, None))
+    return average_rankings(map_on_threads(_rank_draw, pairs))
 
 
 def _rank_draw(pair: tuple[Sample, Sample]) -> Ranking:

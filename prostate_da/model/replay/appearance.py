@@ -1,7 +1,5 @@
 """Features that say how a voxel looks in terms that hold from one patient to the next."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from prostate_da.features.normalise import FLAT_CONTRAST
@@ -10,15 +8,10 @@ from prostate_da.features.smoothing import MaskSmoother
 RELATIVE, SPECKLE = "relative", "speckle"
 
 
-def appearance_names(sequences: Sequence[str]) -> list[str]:
-    speckle = [f"t2.{SPECKLE}"] * ("t2" in sequences)
-    return [f"{sequence}.{RELATIVE}" for sequence in sequences] + speckle
-
-
 def relative_level(values: np.ndarray) -> np.ndarray:
     """The log of the ratio to the median, softened so that a value of 0 stays finite."""
     low, median, high = np.percentile(values, [25, 50, 75])
-    # An image that was centred on 0 has no ratios, so its spread stands in for its level.
+    # An image that was centred on 0 has no ratios, so its width stands in for its level.
     level = max(abs(median), high - low) or 1.0
     return np.log(np.maximum(1 + (values - median) / level, 0) + 0.3).astype(np.float32)
 

@@ -1,4 +1,4 @@
-"""Features of an image's excess over what its own exam leads one to expect at each place.
+"""Features of an image's excess over what its own exam leads one to expect at each position.
 
 Healthy tissue differs more between patients, and between the parts of a gland, than a faint cancer
 does from its surroundings. So each exam is its own reference.
@@ -41,26 +41,21 @@ def excess_names(sequences: Sequence[str], *, zones: bool) -> list[str]:
     return names
 
 
-def is_excess_feature(feature: str) -> bool:
-    plain = feature.removeprefix(ZONED).removeprefix("signed_")
-    return plain in (*_LEVELS, *_GRAINS, *_PARTNERS.values())
-
-
 def excess_block(
     names: Iterable[str],
     contrast_of: Callable[[str], np.ndarray],
     smoother: MaskSmoother,
     peripheral: np.ndarray | None,
 ) -> np.ndarray:
-    """A column for each of `names`, from each sequence's `contrast_to_gland`.
+    """A column for each of `names`, from each sequence's contrast to the gland.
 
     `peripheral` is each voxel's share of peripheral zone, and goes with the names for zones.
     """
-    places = _place_terms(smoother, peripheral)
+    covariates = _covariates(smoother, peripheral)
 
     @cache
     def image(sequence: str) -> _ExcessImage:
-        return _ExcessImage(contrast_of(sequence), places, smoother)
+        return _ExcessImage(contrast_of(sequence), covariates, smoother)
 
     @cache
     def measure(sequence: str, kind: str) -> np.ndarray:
@@ -88,11 +83,11 @@ def excess_block(
 
 
 class _ExcessImage:
-    """`excess` is an image less its least-squares fit to `places`, in SDs."""
+    """`excess` is an image less its least-squares fit to `covariates`, in SDs."""
 
-    def __init__(self, contrast: np.ndarray, places: np.ndarray, smoother: MaskSmoother):
-        self._places, self._smoother = places, smoother
-        self.excess = _in_sd(_unexplained(contrast, places))
+    def __init__(self, contrast: np.ndarray, covariates: np.ndarray, smoother: MaskSmoother):
+        self._covariates, self._smoother = covariates, smoother
+        self.excess = _in_sd(_unexplained(contrast, covariates))
 
     def beyond(self, level: float) -> np.ndarray:
         """A soft step from 0 to 1 as the excess passes `level`, away from 0."""
@@ -101,7 +96,7 @@ class _ExcessImage:
     def grain(self, size: str, side: str) -> np.ndarray:
         specks = np.maximum(self._bands[size] * (1 if side == "bright" else -1), 0)
         # Bright tissue has a stronger grain, which would only repeat the level.
-        terms = np.vstack([self._places, self._level])
+        terms = np.vstack([self._covariates, self._level])
         return _unexplained(specks / max(specks.mean(), FLAT_CONTRAST), terms)
 
     @cached_property
@@ -118,7 +113,7 @@ class _ExcessImage:
         return {"fine": self.excess - fine, "coarse": fine - coarse}
 
 
-def _place_terms(smoother: MaskSmoother, peripheral: np.ndarray | None) -> np.ndarray:
+def _covariates(smoother: MaskSmoother, peripheral: np.ndarray | None) -> np.ndarray:
     """A row for each thing that sets a healthy voxel's value: the coil, the capsule, the zone."""
     rows = np.nonzero(smoother.mask)[1]
     inside = smoother.coverage(2.0)

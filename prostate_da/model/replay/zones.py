@@ -3,7 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+ZONE_FEATURE = "gland.peripheral_zone"
 _LEAST_ZONE_SHARE = 0.1
+# The inner gland is about half of the whole, and centred this many SDs in front of its centre.
+_INNER_SHARE, _INNER_SHIFT_SD = 0.55, 0.8
 
 
 def in_peripheral_zone(zones: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -27,6 +30,15 @@ def without_gaps(zones: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray) ->
         zones * mask == 0, np.round(spacing_mm, 3), return_distances=False, return_indices=True
     )
     return zones[tuple(nearest)]
+
+
+def zones_from_shape(mask: np.ndarray) -> np.ndarray:
+    """1 for a shell at the back and sides of the gland, and 2 for the rest."""
+    superior, posterior, left = ((i - i.mean()) / (i.std() or 1) for i in np.nonzero(mask))
+    distance = superior**2 / 2 + (posterior + _INNER_SHIFT_SD) ** 2 + left**2
+    zones = np.zeros(mask.shape, np.uint8)
+    zones[mask] = 1 + (distance < np.quantile(distance, _INNER_SHARE))
+    return zones
 
 
 def _rest_is_a_zone(labels: np.ndarray) -> bool:

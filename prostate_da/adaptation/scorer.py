@@ -1,4 +1,4 @@
-"""A fitted classifier as plain arrays, which need neither pickle nor scikit-learn to be used."""
+"""A fitted learner as plain arrays, which need neither pickle nor scikit-learn to be used."""
 
 from dataclasses import dataclass, replace
 
@@ -7,6 +7,8 @@ import numpy as np
 from prostate_da.jit import kernel
 
 _BLOCK_ROWS = 512
+_OVERFLOW = 80  # float32 holds exp(88).
+_LEAST_PROBABILITY = 1e-6  # float32 cannot tell much less from 1.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,15 @@ class Scorer:
             columns = np.ascontiguousarray(rows.T)
             add_leaves(columns, self.split_features, self.thresholds, self.leaves, totals)
         return totals
+
+
+def sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.clip(log_odds, -_OVERFLOW, _OVERFLOW)))
+
+
+def logit(probability: np.ndarray | float) -> np.ndarray:
+    probability = np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return np.log(probability / (1 - probability))
 
 
 @kernel

@@ -1,0 +1,137 @@
+"""Putting the source's and the target's features on one scale, that of benign tissue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prostate_da.adaptation.affine import AffineMap
+from prostate_da.adaptation.learners import LIMIT_IN_SD, fit_logistic
+from prostate_da.adaptation.samples import Sample
+from prostate_da.adaptation.settings import POOL_VOXELS, FitSettings
+
+# A voxel looks benign if it scores below this share of the source's benign voxels.
+BENIGN_QUANTILE = 0.9
+LEAST_BENIGN_SHARE = 0.25  # No scanner sees more cancer than three quarters of its glands.
+ROUNDS = 4  # Each one about halves what is left of the cancer's pull on the scaling.
+SCREENING_VOXELS = 6000
+CHANCE_SES = 3  # Among hundreds of features, a shift of fewer standard errors is luck.
+_IQR_IN_SD = 1.349
+_LEAST_SHARE_OF_SD = 0.1  # Or a feature that is mostly constant would explode.
+
+
+@dataclass(frozen=True, eq=False)
+class Domains:
+    """Samples, each scaled by its own scanner. Only `training` has labels.
+
+    `source` and `target` are the voxels by which the scanners are compared, and `whole_target`
+    those that `target` was picked from. `source_scalings` is indexed by scanner.
+    """
+
+    names: tuple[str, ...]
+    training: Sample
+    source: Sample
+    target: Sample
+    whole_target: Sample
+    source_scalings: Sequence[AffineMap]
+    unadapted_scaling: AffineMap
+    target_scaling: AffineMap
+
+
+def scale_domains(
+    names: tuple[str, ...], training: Sample, source: Sample, target: Sample, settings: FitSettings
+) -> Domains:
+    """`source` and `target` were drawn without labels, and `training` with extra cancer."""
+    robust = settings.robust_scaling
+    scaling_of, typical = (
+        (quartile_scaling, training[~training.labels]) if robust else (z_scaling, source)
+    )
+    unadapted = scaling_of(typical.table)
+    scalings = [unadapted] * (1 + max(training.scanners.max(), source.scanners.max()))
+    if settings.adaptation != "none" and len(scalings) > 1:
+        for scanner in np.unique(typical.scanners):
+            scalings[scanner] = scaling_of(typical.table[typical.scanners == scanner])
+    training, source = _scaled(training, scalings), _scaled(source, scalings)
+
+    screen = _BenignScreen(training, settings) if robust else None
+    if screen:
+        source = source[screen.passes(source.table)]
+    if settings.adaptation == "none":
+        target_scaling = unadapted
+    elif screen:
+        pool = target.subset(POOL_VOXELS, settings.rng("scale"))
+        estimate = _benign_scaling(pool.table, source.table, screen)
+        target_scaling = _shrunk(estimate, unadapted, source, len(np.unique(pool.patients)))
+    else:
+        target_scaling = z_scaling(target.table)
+    whole = replace(target, table=target_scaling.apply(target.table).astype(target.table.dtype))
+    compared = whole[screen.passes(whole.table)] if screen else whole
+    return Domains(names, training, source, compared, whole, scalings, unadapted, target_scaling)
+
+
+def z_scaling(table: np.ndarray) -> AffineMap:
+    sd = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0, dtype=float), 1.0)
+    return AffineMap(table.mean(axis=0, dtype=float), sd)
+
+
+def quartile_scaling(table: np.ndarray) -> AffineMap:
+    plain, ordered = z_scaling(table), np.sort(np.ascontiguousarray(table.T))
+    low, median, high = ordered[:, [len(table) // 4, len(table) // 2, 3 * len(table) // 4]].T
+    # Quartiles say nothing of a feature that mostly takes one or two values.
+    graded = (low < median) & (median < high)
+    sd = np.maximum((high - low) / _IQR_IN_SD, _LEAST_SHARE_OF_SD * plain.scale)
+    return AffineMap(np.where(graded, median, plain.offset), np.where(graded, sd, plain.scale))
+
+
+class _BenignScreen:
+    """Both sides pass through one screen, so both lose the same tail of their benign tissue."""
+
+    def __init__(self, training: Sample, settings: FitSettings):
+        sample = training.subset(SCREENING_VOXELS, settings.rng("scale"), settings.cancer_share)
+        self._scorer = fit_logistic(sample.table, sample.labels, settings.seed)
+        benign_scores = self._scorer.log_odds(sample.table[~sample.labels])
+        self._ceiling = np.quantile(benign_scores, BENIGN_QUANTILE)
+
+    def passes(self, scaled: np.ndarray) -> np.ndarray:
+        scores = self._scorer.log_odds(scaled)
+        least = np.quantile(scores, LEAST_BENIGN_SHARE, method="higher")
+        return scores <= max(self._ceiling, least)
+
+
+def _benign_scaling(target: np.ndarray, source: np.ndarray, screen: _BenignScreen) -> AffineMap:
+    """The scaling under which the target's benign-looking rows have the quartiles of `source`."""
+    wanted, scaling = quartile_scaling(source), quartile_scaling(target)
+    for _ in range(ROUNDS):
+        found = quartile_scaling(target[screen.passes(scaling.apply(target))])
+        scale = found.scale / wanted.scale
+        scaling = AffineMap(found.offset - wanted.offset * scale, scale)
+    return scaling
+
+
+def _shrunk(estimate: AffineMap, unadapted: AffineMap, source: Sample, patients: int) -> AffineMap:
+    """The part of a shift that the luck of so few `patients` cannot explain (James–Stein)."""
+    table = source.table.clip(-LIMIT_IN_SD, LIMIT_IN_SD)
+    by_patient = [table[source.patients == patient] for patient in np.unique(source.patients)]
+    if len(by_patient) == 1:
+        return estimate
+    chance = CHANCE_SES**2 * (1 / patients + 1 / len(by_patient))
+
+    def share(shift: np.ndarray, of_each_patient: list[np.ndarray]) -> np.ndarray:
+        noise = chance * np.var(of_each_patient, axis=0, ddof=1)
+        return np.maximum(shift**2 - noise, 0) / np.where(shift == 0, 1, shift**2)
+
+    moved, stretched = estimate.offset - unadapted.offset, estimate.scale / unadapted.scale
+    means = [rows.mean(axis=0) for rows in by_patient]
+    log_sds = [np.log(np.maximum(rows.std(axis=0), _LEAST_SHARE_OF_SD)) for rows in by_patient]
+    return AffineMap(
+        unadapted.offset + moved * share(moved / unadapted.scale, means),
+        unadapted.scale * stretched ** share(np.log(stretched), log_sds),
+    )
+
+
+def _scaled(sample: Sample, scalings: Sequence[AffineMap]) -> Sample:
+    table = np.empty_like(sample.table)
+    for scanner, scaling in enumerate(scalings):
+        rows = sample.scanners == scanner
+        table[rows] = scaling.apply(sample.table[rows])
+    return replace(sample, table=table)

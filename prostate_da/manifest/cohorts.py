@@ -1,0 +1,28 @@
+"""The source's and the target's rows of a manifest."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from prostate_da.errors import Finding, listed
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
+
+
+def read_cohorts(
+    manifest: str | Path, source: str | Sequence[str], target: str
+) -> tuple[list[ExamRecord], list[ExamRecord], list[Finding]]:
+    """The source's and the target's rows, and the manifest's findings."""
+    rows = read_manifest(manifest)
+    names = list(source) if isinstance(source, list | tuple) else [str(source)]
+    sources = {record.case: record for name in names for record in rows.of_scanner(name)}
+    targets, findings = rows.of_scanner(target), list(rows.findings)
+    used = {*sources, *(record.case for record in targets)}
+    for name in *names, target:
+        if others := {r.scanner for r in rows.of_field_strength(name) if r.case not in used}:
+            message = (
+                f"some exams have the scanner {name!r} exactly, so those of "
+                f"{listed(map(repr, sorted(others)))} are left out"
+            )
+            remedy = "To use them, give them that name in the scanner column."
+            findings.append(Finding("warning", message, remedy))
+    return list(sources.values()), targets, findings
