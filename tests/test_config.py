@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from prostate_da import InputError
-from prostate_da.config import Settings, load_settings, cache_folder, load_settings
+from prostate_da.config import Settings, cache_folder, load_settings
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 CLEAN = "k: 20\nsequences: [t2, adc]\nlesion_labels: [3, 4]\nmatching:\n  draws: 2\n"
@@ -19,7 +19,19 @@ def load(tmp_path):
 
 
 def test_the_papers_file_is_the_recipe_that_reports_compare_with():
-    assert load_settings(CONFIGS / "paper.yaml") == PAPER
+    assert load_settings(CONFIGS / "paper.yaml") == load_settings({"preset": "paper"})
+
+
+def test_a_setting_beside_a_preset_replaces_that_one_alone():
+    settings = load_settings({"preset": "paper", "k": 7, "matching": {"draws": 2}})
+    assert (settings.k, settings.classifier) == (7, "svm")
+    assert (settings.matching.draws, settings.matching.target_voxels) == (2, 50_000)
+
+
+@pytest.mark.parametrize("config", [{"atlas": False}, {"features": {"correct_bias": True}}])
+def test_a_removed_setting_is_named_as_such(config):
+    with pytest.raises(InputError, match="was removed"):
+        load_settings(config)
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.name)

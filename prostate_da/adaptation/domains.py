@@ -13,7 +13,7 @@ from prostate_da.adaptation.settings import POOL_VOXELS, FitSettings
 # A voxel looks benign if it scores below this share of the source's benign voxels.
 BENIGN_QUANTILE = 0.9
 LEAST_BENIGN_SHARE = 0.25  # No scanner sees more cancer than three quarters of its glands.
-ROUNDS = 4  # Each one about halves what is left of the cancer's pull on the scaling.
+ROUNDS = 5  # Each one at least halves the error that is left.
 SCREENING_VOXELS = 6000
 CHANCE_SES = 3  # Among hundreds of features, a shift of fewer standard errors is luck.
 _IQR_IN_SD = 1.349
@@ -88,23 +88,26 @@ class _BenignScreen:
 
     def __init__(self, training: Sample, settings: FitSettings):
         sample = training.subset(SCREENING_VOXELS, settings.rng("scale"), settings.cancer_share)
-        self._scorer = fit_logistic(sample.table, sample.labels, settings.seed)
-        benign_scores = self._scorer.log_odds(sample.table[~sample.labels])
+        self.scores = fit_logistic(sample.table, sample.labels, settings.seed).log_odds
+        benign_scores = self.scores(sample.table[~sample.labels])
         self._ceiling = np.quantile(benign_scores, BENIGN_QUANTILE)
 
     def passes(self, scaled: np.ndarray) -> np.ndarray:
-        scores = self._scorer.log_odds(scaled)
+        scores = self.scores(scaled)
         least = np.quantile(scores, LEAST_BENIGN_SHARE, method="higher")
         return scores <= max(self._ceiling, least)
 
 
 def _benign_scaling(target: np.ndarray, source: np.ndarray, screen: _BenignScreen) -> AffineMap:
     """The scaling under which the target's benign-looking rows have the quartiles of `source`."""
-    wanted, scaling = quartile_scaling(source), quartile_scaling(target)
+    wanted, scores = quartile_scaling(source), screen.scores(quartile_scaling(target).apply(target))
+    # From the milder half, since a start on all rows can stay stuck where half of them are cancer.
+    benign = scores <= np.median(scores)
     for _ in range(ROUNDS):
-        found = quartile_scaling(target[screen.passes(scaling.apply(target))])
+        found = quartile_scaling(target[benign])
         scale = found.scale / wanted.scale
         scaling = AffineMap(found.offset - wanted.offset * scale, scale)
+        benign = screen.passes(scaling.apply(target))
     return scaling
 
 

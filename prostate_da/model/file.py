@@ -90,7 +90,8 @@ class ModelFile:
         trees = array("split_features", np.uint32), array("thresholds", np.float32), array("leaves")
         scorer = Scorer(array("weights"), float(document["bias"]), document["limit"], *trees)
         features = tuple(document["features"])
-        if scaling.apply(np.zeros((1, len(features)))).shape != (1, len(scorer.weights)):
+        inputs = scaling.apply(scaling.offset[None])
+        if scaling.offset.shape != (len(features),) or inputs.shape != (1, len(scorer.weights)):
             raise ValueError("its arrays do not fit its features")
         classifier = Classifier(features, scaling, scorer, prior, prior_share)
         return Model(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from prostate_da.features.context import IMAGE_CONTEXT_FEATURES, POSITION_FEATURES, GlandContext
-from prostate_da.features.normalise import contrast_to_gland
+from prostate_da.features.normalise import standardise
 from prostate_da.features.smoothing import MaskSmoother
 from tests.features.gaussians import masked_mean
 
@@ -17,7 +17,7 @@ SPOT = 4, 32, 45
 
 def context_maps(image, names=IMAGE_CONTEXT_FEATURES, mask=GLAND):
     table = GlandContext(MaskSmoother(mask, SPACING_MM)).image_block(
-        contrast_to_gland(image[mask].astype(np.float32)), names
+        standardise(image.astype(np.float32), mask)[mask], names
     )
     maps = np.zeros((len(names), *mask.shape))
     maps[:, mask] = table.T

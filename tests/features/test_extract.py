@@ -5,12 +5,14 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from prostate_da.features.block import BLOCK_FEATURES, image_block
-from prostate_da.features.extract import Scans, extract_features, feature_names
-from prostate_da.features.normalise import typical_tissue, without_coil_bias
+from prostate_da.features.extract import extract_features, feature_names
+from prostate_da.features.images import Scans, WorkingImages
+from prostate_da.features.normalise import typical_tissue
 from prostate_da.features.plane import WorkingPlane
-from prostate_da.features.recipe import PAPER_RECIPE, FeatureRecipe
+from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.features.registration import aligned_to_t2
 
+PAPER_RECIPE = FeatureRecipe(normalise=False, context=False)
 SHAPE = 6, 60, 64
 MASK = np.zeros(SHAPE, bool)
 MASK[1:5, 18:42, 16:48] = True
@@ -23,13 +25,15 @@ def tissue(seed):
 
 
 def features(images, recipe, names=None):
-    names = names or feature_names(list(images), recipe, zones=False)
-    table = extract_features(Scans(images, MASK, SPACING_MM), recipe, names, [])
+    names = names or feature_names(list(images), recipe)
+    table = extract_features(
+        WorkingImages(Scans(images, MASK, SPACING_MM), 0.8), names, normalise=recipe.normalise
+    )
     return dict(zip(names, table.T, strict=True))
 
 
 def test_the_paper_recipe_has_95_features():
-    assert len(set(feature_names(["t2", "adc", "dce"], PAPER_RECIPE, zones=True))) == 95
+    assert len(set(feature_names(["t2", "adc", "dce"], PAPER_RECIPE))) == 95
 
 
 def test_at_the_studys_spacing_features_are_those_of_the_image_itself():
@@ -59,7 +63,9 @@ def test_the_depth_of_a_gland_is_the_same_at_any_pixel_size(pixel_mm):
     offsets_mm = np.arange(-30, 30, pixel_mm)
     disc = (np.hypot(*np.meshgrid(offsets_mm, offsets_mm)) < 20)[None]
     scans = Scans({"t2": np.ones(disc.shape)}, disc, np.array([3, pixel_mm, pixel_mm]))
-    distances_mm = extract_features(scans, FeatureRecipe(), ["gland.edge_distance_mm"], [])
+    distances_mm = extract_features(
+        WorkingImages(scans, 0.8), ["gland.edge_distance_mm"], normalise=True
+    )
     assert distances_mm.max() == pytest.approx(20, abs=max(pixel_mm, 0.8))
 
 
@@ -82,17 +88,9 @@ def test_any_subset_of_features_has_the_same_bits():
 def test_a_large_lesion_hardly_moves_the_typical_tissue(lesion_share):
     values = np.random.default_rng(0).normal(100, 10, 20_000)
     values[: int(lesion_share * len(values))] -= 60
-    centre, spread = typical_tissue(values)
+    centre, sd = typical_tissue(values)
     assert centre == pytest.approx(100, abs=1)
-    assert 9.5 < spread < 17
-
-
-def test_bias_correction_removes_shading_and_keeps_a_lesion():
-    image = np.random.default_rng(0).normal(1000, 30, SHAPE).astype(np.float32)
-    image[:, 32:42, 16:30] /= 2
-    shading = np.exp(0.03 * (np.arange(SHAPE[1])[:, None] - 29.5)).astype(np.float32)
-    ratio = (without_coil_bias(image * shading, MASK) / image)[MASK]
-    assert ratio.std() / ratio.mean() < 0.005
+    assert 9.5 < sd < 17
 
 
 def test_rigid_alignment_undoes_a_shift_of_diffusion_and_dce():

@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 
 import prostate_da
-from pipelines import ablation, prostate
+from pipelines import accuracy, methods, prostate
 from pipelines.degraded import degraded, noise
 from pipelines.recipes import PAPER
 from prostate_da.config import load_settings
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.writing import write_manifest
-from prostate_da.model import held_out
 
-QUICK_PAPER = PAPER | {"matching": PAPER["matching"] | {"target_voxels": 1500}}
+QUICK_PAPER = PAPER | {"matching": {"target_voxels": 1500}}
 QUICK = {"matching": {"draws": 2, "source_voxels": 500, "target_voxels": 500}, "comparisons": False}
 
 
@@ -42,28 +41,23 @@ def test_the_default_is_calibrated_and_beats_the_paper_recipe(experiment, result
     assert ours["auc_pooled"] == pytest.approx(result.metrics["voxel_auc_pooled"], abs=1e-9)
     assert ours["auc_per_patient"] == pytest.approx(result.metrics["voxel_auc_per_patient"])
     assert ours["auc_pooled"] > paper["auc_pooled"] + 0.02
-    assert trial.features_read <= trial.features / 3
+    assert trial.features_kept <= trial.features / 3
     assert rate / 1.5 < ours["mean_probability"] < rate * 1.5
     assert ours["brier"] < rate * (1 - rate)
 
 
-def test_the_targets_rate_is_estimated_from_the_voxels_of_its_maps(experiment, monkeypatch):
-    monkeypatch.setattr(held_out, "SCORED_VOXELS", 10**9)
-    settings = load_settings(QUICK_PAPER | {"spatial": True})
-    stored = experiment._stored_study(settings)
-    fit = stored.fit(settings)
-    model = fit.model
-    scores = held_out.score_target(fit.domains, fit.selection.columns, None, model.scorer, settings)
-    maps = [model.probability(each.table(), each.names, each.anatomy()) for each in stored.target]
-    probability = model.calibration.probability(scores.terms)
-    assert np.array_equal(probability.astype(np.float32), np.concatenate(maps))
-
-
-def test_a_model_of_simulated_exams_finds_real_cancers(manifest, real_data, tmp_path):
-    found = ablation.on_real_exams(manifest, real_data, tmp_path)
-    for aucs in found["among four exams"], found["as the only target exam"]:
-        assert set(aucs) == {"ProstateX-0000", "PI-CAI-10021"}
-        assert min(aucs.values()) >= 0.9
+def test_a_model_of_simulated_exams_beats_the_formula_on_real_prostates(
+    manifest, real_data, tmp_path
+):
+    source = read_manifest(manifest).of_scanner("1.5T")
+    real = read_manifest(real_data / "prostate-cohort" / "manifest.csv").exams
+    target = [each for each in real if each.case[-4:] in ("0568", "0925", "0000", "0002")]
+    ours, formula = (
+        methods.map_by(method, source, target, tmp_path) for method in methods.METHODS[:2]
+    )
+    aucs = [methods.voxel_figures(exams)["auc_per_patient"] for exams in (ours, formula)]
+    assert aucs[0] > aucs[1] > 0.95
+    assert accuracy.hits(methods.DEFAULT, ours)["peak on a lesion"] == "4 of 4"
 
 
 def test_odd_exams_are_named_and_usual_ones_are_not(manifest, result, tmp_path):
@@ -109,9 +103,9 @@ def test_pooled_source_scanners_are_each_scaled_by_their_own_exams(manifest, tmp
     pooled = prostate_da.Experiment(tmp_path / "pooled.csv", source=["1.5T", "other"], target="3T")
     settings = load_settings(QUICK_PAPER)
     stored = pooled._stored_study(settings)
-    domains = stored.fit(settings).domains
+    domains = stored.fit(settings).adapted.domains
     t2 = domains.source.table[:, domains.names.index("t2.value")]
-    for scanner in domains.source.exams < 4, domains.source.exams >= 4:
+    for scanner in domains.source.scanners == 0, domains.source.scanners == 1:
         assert (t2[scanner].mean(), t2[scanner].std()) == pytest.approx((0, 1), abs=1e-3)
 
 

@@ -1,7 +1,8 @@
 """A stored model must give the same map in every later release. Never rewrite these files.
 
 All were trained on simulated exams. Between them they use every feature of T2, ADC, DWI, DCE and
-zones. `exam.npz` holds part of another simulated exam, and the map of `model.pda`. The other
+zones. `options.pda` has bias correction, subspace alignment, and no normalisation or spatial step.
+ `exam.npz` holds part of another simulated exam, and the map of `model.pda`. The other
 `.npz` files hold the map of the model of their name. Each is from the release that wrote its model.
 """
 
@@ -35,6 +36,8 @@ def predicted(model, exam, folder, columns=COLUMNS):
         ("format_1/model.pda", "format_1/exam.npz"),
         ("format_1/excess.pda", "format_1/excess.npz"),
         ("format_2/atlas.pda", "format_2/atlas.npz"),
+        ("format_2/options.pda", "format_2/options.npz"),
+        ("format_3/model.pda", "format_3/model.npz"),
     ],
 )
 def test_a_stored_model_gives_the_map_that_it_always_gave(model, known, tmp_path):
@@ -47,6 +50,9 @@ def test_a_stored_model_gives_the_map_that_it_always_gave(model, known, tmp_path
     assert errors.max() < 0.03
 
 
-def test_a_model_whose_excess_features_use_zones_asks_for_them(tmp_path):
-    with np.load(EXAM) as exam, pytest.raises(prostate_da.InputError, match="zones"):
-        predicted(STORED / "format_1/excess.pda", exam, tmp_path, COLUMNS[:-1])
+@pytest.mark.parametrize("model", ["format_1/excess", "format_2/atlas"])
+def test_a_model_that_uses_zones_maps_an_exam_without_them(model, tmp_path):
+    with np.load(EXAM) as exam, np.load(STORED / f"{model}.npz") as stored:
+        found = predicted(STORED / f"{model}.pda", exam, tmp_path, COLUMNS[:-1])
+        mask = exam["mask"] > 0
+        assert np.corrcoef(found[mask], stored["probability"][mask])[0, 1] > 0.9

@@ -12,19 +12,20 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from prostate_da.exams.features import compute_features
 from prostate_da.exams.loading import load_lesions
 from prostate_da.features.extract import feature_names
-from prostate_da.features.recipe import PAPER_RECIPE, FeaturePlan
+from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.manifest.reading import read_manifest
-from prostate_da.exams.features import compute_features
 
 SEQUENCES = "t2", "adc", "dce"
+PAPER_RECIPE = FeatureRecipe(normalise=False, context=False)
 TRAINING_SHARE = 0.04
 
 
 def labelled_tables(records):
     """Each exam's features and labels."""
-    names = tuple(feature_names(SEQUENCES, PAPER_RECIPE, zones=False))
+    names = tuple(feature_names(SEQUENCES, PAPER_RECIPE))
     plan = FeaturePlan(SEQUENCES, PAPER_RECIPE, names)
     exams = []
     for record in records:

@@ -5,19 +5,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from prostate_da.store.sampling import draw_labelled, draw_unlabelled, even_quotas
+from prostate_da.adaptation.samples import even_quotas
+from prostate_da.store.sampling import draw_labelled, draw_unlabelled
 
 
 @dataclass
 class Exam:
-    """Stands for a stored exam and for its labels. A row holds its own number."""
+    """Stands for a stored exam, on a scanner of its own. A row holds its own number."""
 
     patient: str
     voxels: int
     cancer_voxels: int = 0
 
     def __post_init__(self):
-        self.exam = self
+        self.exam, self.scanner = self, f"{self.patient} {self.voxels}"
 
     def table(self):
         return np.arange(self.voxels)[:, None]
@@ -41,7 +42,7 @@ def test_quotas_are_as_even_as_what_is_available_allows(available, size):
 def test_patients_count_equally_whatever_their_size_or_number_of_exams():
     exams = [Exam("large", 9000), Exam("small", 200), Exam("twice", 500), Exam("twice", 900)]
     sample = draw_unlabelled(exams, 300, rng())
-    assert np.bincount(sample.exams).tolist() == [100, 100, 50, 50]
+    assert np.bincount(sample.scanners).tolist() == [100, 100, 50, 50]
     assert np.bincount(sample.subset(30, rng()).patients).tolist() == [10, 10, 10]
 
 
@@ -49,7 +50,7 @@ def test_every_voxel_is_as_likely_as_the_next_and_none_is_drawn_twice():
     exams, counts = [Exam("a", 60), Exam("b", 60)], np.zeros((2, 60))
     for seed in range(40):
         sample = draw_unlabelled(exams, 41, rng(seed))
-        counts[sample.exams, sample.table[:, 0]] += 1
+        counts[sample.scanners, sample.table[:, 0]] += 1
     assert counts.sum() == 40 * 41
     assert counts.min() > 0
     assert chisquare(counts.ravel()).pvalue > 0.01
@@ -63,9 +64,11 @@ def test_the_far_end_of_a_million_voxels_is_reached():
 def test_a_labelled_draw_has_its_cancer_share_evenly_from_those_with_cancer():
     exams = [Exam("a", 1000, 500), Exam("b", 1000, 70), Exam("c", 1000)]
     sample = draw_labelled(exams, 300, 0.4, rng())
-    assert np.bincount(sample.exams[sample.labels]).tolist() == [60, 60]
-    assert np.bincount(sample.exams[~sample.labels]).tolist() == [60, 60, 60]
-    assert np.array_equal(sample.labels, sample.table[:, 0] < np.take([500, 70, 0], sample.exams))
+    assert np.bincount(sample.scanners[sample.labels]).tolist() == [60, 60]
+    assert np.bincount(sample.scanners[~sample.labels]).tolist() == [60, 60, 60]
+    assert np.array_equal(
+        sample.labels, sample.table[:, 0] < np.take([500, 70, 0], sample.scanners)
+    )
 
 
 def test_a_draw_larger_than_the_cohort_takes_each_voxel_once():

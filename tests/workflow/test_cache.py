@@ -88,10 +88,10 @@ def test_changed_sidecars_and_settings_are_never_served_stale(cohort, cache):
     assert all(seen.count(each) == 1 for each in seen)
 
 
-def test_a_new_feature_version_is_computed_afresh(cohort, cache):
+def test_entries_do_not_outlive_a_change_to_the_readers_or_features(cohort, cache):
     stored(cohort, cache, ["t2"])
     with (
-        mock.patch.object(store_module, "FEATURE_VERSION", -1),
+        mock.patch.object(store_module, "_code_hash", lambda: "other code"),
         no_image_read(),
         pytest.raises(AssertionError, match="an image was read"),
     ):

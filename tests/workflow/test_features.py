@@ -10,7 +10,6 @@ from scipy.ndimage import uniform_filter
 
 import prostate_da
 from prostate_da import InputError
-from prostate_da.config import PAPER
 from tests.workflow.cohorts import (
     FIRST,
     LAST,
@@ -175,7 +174,7 @@ def test_a_real_exam_gives_the_papers_95_features(real_data, tmp_path, out):
     cells = {"t2": "5.*", "adc": "9.*", "dce": "dce", "mask": "gland.nii.gz"}
     row = {column: next(exam.glob(pattern)) for column, pattern in cells.items()}
     Cohort(tmp_path).write([{"case": "a", "scanner": "3T"} | row])
-    written = prostate_da.write_features(tmp_path / "manifest.csv", out, config=PAPER)
+    written = prostate_da.write_features(tmp_path / "manifest.csv", out, config={"preset": "paper"})
     table = pd.read_parquet(written.paths["a"]).filter(like=".")
     assert table.shape == (np.count_nonzero(values(row["mask"])), 95)
     assert np.isfinite(table.to_numpy()).all()

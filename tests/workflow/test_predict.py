@@ -152,7 +152,7 @@ def rewritten(model, path, change):
         (lambda document, members: document.update(format=99), "format 99"),
         (lambda document, members: document.pop("threshold"), "not a whole model"),
         (lambda document, members: document["features"].pop(), "not a whole model"),
-        (lambda document, members: document["features"].append("t2.new"), "lacks: t2.new"),
+        (lambda document, members: document.update(prior="t2.new"), "lacks: t2.new"),
         (lambda document, members: members.pop("weights.npy"), "not a whole model"),
         (lambda document, members: members.update({"scale.npy": b"text"}), "not a whole model"),
     ],
@@ -175,7 +175,7 @@ def test_a_cut_or_spoilt_model_is_refused_or_unchanged(model, tmp_path):
         except InputError:
             continue
         assert loaded.calibration == original.calibration
-        assert np.array_equal(loaded.scorer.weights, original.scorer.weights)
+        assert np.array_equal(loaded.classifier.scorer.weights, original.classifier.scorer.weights)
 
 
 def test_an_image_in_place_of_the_model_is_refused(cohort, out):

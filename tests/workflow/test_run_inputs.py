@@ -24,7 +24,7 @@ def test_a_typo_in_the_last_row_fails_before_any_file_is_read(cohort, out):
     with (
         mock.patch("prostate_da.exams.hashes.file_hash", side_effect=AssertionError),
         mock.patch("prostate_da.store.cache.compute_features", side_effect=AssertionError),
-        pytest.raises(InputError, match=rf"{LAST}.*does not exist.*'adc.nii.gz'"),
+        pytest.raises(InputError, match=rf"{LAST}.*does not exist.*misspelt"),
     ):
         cohort.run(out)
     assert not out.exists()
@@ -69,7 +69,7 @@ def test_a_source_of_one_exam_gives_maps_and_a_warning(cohort, out):
     cohort.keep([SOURCE_CASES[-1], FIRST])
     result = cohort.run_for_maps(out)
     assert_valid_maps(result)
-    assert "too few patients" in told(result)
+    assert "too few to calibrate" in told(result)
 
 
 def test_a_target_of_one_class_has_maps_and_an_undefined_auc(cohort, out):

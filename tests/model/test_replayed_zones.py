@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from prostate_da.features.zones import in_peripheral_zone, without_gaps
+from prostate_da.model.replay.zones import in_peripheral_zone, without_gaps
 from tests.features.test_context import GLAND, SPACING_MM, X, Y
 
 INNER = ndimage.binary_erosion(GLAND, np.ones((1, 3, 3)))

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from prostate_da.errors import InputError
-from prostate_da.model.selection import RIDGE, forward_order, select
+from prostate_da.adaptation.samples import Sample
+from prostate_da.adaptation.selection import RIDGE, forward_order, select
 from prostate_da.adaptation.settings import FitSettings
-from prostate_da.model.stability import rank_study_features
-from prostate_da.store.sampling import Sample
+from prostate_da.adaptation.stability import rank_by_stability
+from prostate_da.errors import InputError
 
 BEST, SECOND_BEST = 0, 1
 SMALL = {"matching": {"draws": 3, "source_voxels": 300, "target_voxels": 300}}
@@ -28,7 +28,7 @@ def selected(target, **settings):
     names = tuple(f"feature {column}" for column in range(18))
     domains = SimpleNamespace(names=names, source=voxels(0), training=voxels(1), target=target)
     settings = FitSettings(**SMALL, **settings)
-    return select(domains, rank_study_features(domains, settings), settings)
+    return select(domains, rank_by_stability(domains, settings), settings)
 
 
 def test_between_like_scanners_the_most_useful_feature_is_kept():

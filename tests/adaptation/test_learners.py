@@ -4,8 +4,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeRegressor
 
-from prostate_da.model import classifiers
-from prostate_da.model.scorer import Scorer
+from prostate_da.adaptation import learners
+from prostate_da.adaptation.scorer import Scorer
 
 
 def problem(rule, seed, rows=3000):
@@ -13,25 +13,25 @@ def problem(rule, seed, rows=3000):
     return table, rule(table)
 
 
-@pytest.mark.parametrize("name", classifiers.CLASSIFIERS)
+@pytest.mark.parametrize("name", learners.LEARNERS)
 def test_every_classifier_learns_a_linear_rule(name):
     train, test = (problem(lambda x: x[:, 0] - x[:, 3] > 0.5, seed) for seed in (0, 1))
-    scorer = classifiers.CLASSIFIERS[name](*train, 0)
+    scorer = learners.LEARNERS[name](*train, 0)
     assert roc_auc_score(test[1], scorer.log_odds(test[0])) > 0.99
 
 
 def test_trees_learn_what_no_linear_model_can():
     train, test = (problem(lambda x: x[:, 0] * x[:, 1] > 0, seed) for seed in (0, 1))
-    assert roc_auc_score(test[1], classifiers.fit_trees(*train, 0).log_odds(test[0])) > 0.97
+    assert roc_auc_score(test[1], learners.fit_trees(*train, 0).log_odds(test[0])) > 0.97
 
 
 @pytest.mark.parametrize("least_rows", [1, 400, 5000])
 def test_a_stored_tree_predicts_as_scikit_learn_does(least_rows):
     table, values = problem(lambda x: np.sin(x).sum(axis=1), 0)
     tree = ExtraTreeRegressor(
-        max_depth=classifiers.TREE_DEPTH, min_samples_leaf=least_rows, random_state=0
+        max_depth=learners.TREE_DEPTH, min_samples_leaf=least_rows, random_state=0
     )
-    parts = classifiers._complete_tree(tree.fit(table, values).tree_)
+    parts = learners._complete_tree(tree.fit(table, values).tree_)
     scorer = Scorer(np.zeros(6), 0.0, None, *(part[None] for part in parts))
     np.testing.assert_allclose(scorer.log_odds(table[:1001]), tree.predict(table[:1001]))
 
@@ -39,7 +39,7 @@ def test_a_stored_tree_predicts_as_scikit_learn_does(least_rows):
 def test_the_stored_svm_scores_as_scikit_learn_does():
     table, labels = problem(lambda x: x[:, 0] + x[:, 1] ** 2 > 1, 0)
     expected = LinearSVC(dual=False).fit(table, labels).decision_function(10 * table)
-    found = classifiers.fit_svm(table, labels, 0).log_odds(10 * table)
+    found = learners.fit_svm(table, labels, 0).log_odds(10 * table)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
