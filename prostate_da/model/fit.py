@@ -76,7 +76,7 @@ def fit_model(
         calibrated.calibration,
         min(float(f"{calibrated.threshold:.2g}"), _HIGHEST_THRESHOLD),
         usual_profile(target_profiles),
-        origin,
+        replace(origin, calibrated=calibrated.confirmed),
     )
     unlike = scanner_findings(usual_profile([exam.profile for exam in source]), model.usual_profile)
     return Fit(model, adapted, calibrated, adapted.findings + unlike + calibrated.findings)

@@ -25,12 +25,16 @@ SMOOTHING_MM = 1.75
 
 @dataclass(frozen=True)
 class Origin:
-    """The scanners and the protocol that a model was made for."""
+    """The scanners and the protocol that a model was made for.
+
+    It is `calibrated` once held-out source patients have set its probabilities.
+    """
 
     source_scanners: list[str]
     target_scanners: list[str]
     target_b_values: list[float]
     source_simulated: bool
+    calibrated: bool = False
 
 
 @dataclass(frozen=True, eq=False)

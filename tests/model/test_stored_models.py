@@ -7,6 +7,7 @@ zones. `options.pda` has bias correction, subspace alignment, and no normalisati
 """
 
 import json
+import zipfile
 from pathlib import Path
 
 import nibabel as nib
@@ -56,3 +57,15 @@ def test_a_model_that_uses_zones_maps_an_exam_without_them(model, tmp_path):
         found = predicted(STORED / f"{model}.pda", exam, tmp_path, COLUMNS[:-1])
         mask = exam["mask"] > 0
         assert np.corrcoef(found[mask], stored["probability"][mask])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("model", ["format_1/model.pda", "format_2/options.pda"])
+def test_an_earlier_format_tells_whether_it_was_calibrated(model, tmp_path):
+    assert prostate_da.load_model(STORED / model).origin.calibrated
+    with zipfile.ZipFile(STORED / model) as stored, zipfile.ZipFile(tmp_path / "m", "w") as copy:
+        document = json.loads(stored.read("model.json"))
+        document["calibration"]["peak_range"] = [0.0, 0.0]  # As written with too few patients.
+        copy.writestr("model.json", json.dumps(document))
+        for name in set(stored.namelist()) - {"model.json"}:
+            copy.writestr(name, stored.read(name))
+    assert not prostate_da.load_model(tmp_path / "m").origin.calibrated

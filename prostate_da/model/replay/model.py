@@ -49,8 +49,10 @@ def replayed_model(file: ModelFile) -> ReplayedModel:
     names = model.plan.names + (atlas_step.features.names if atlas_step else ())
     plan = replace(model.plan, names=tuple(dict.fromkeys(names)))
     file.require_known(plan, version_1_names(plan.sequences, plan.recipe))
+    # These formats have no flag, but only a fitted calibration has a range of peaks.
+    origin = replace(model.origin, calibrated=any(calibration["peak_range"]))
     return ReplayedModel(
-        **vars(replace(model, plan=plan)),
+        **vars(replace(model, plan=plan, origin=origin)),
         correct_bias=correct_bias,
         spatial_calibration=SpatialCalibration(
             tuple(calibration["weights"]), calibration["bias"], tuple(calibration["peak_range"])
