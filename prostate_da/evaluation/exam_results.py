@@ -10,13 +10,18 @@ import numpy as np
 from prostate_da.evaluation.candidates import Candidate, find_candidates
 from prostate_da.evaluation.lesions import Detections, match_lesions
 from prostate_da.evaluation.roc import SortedScores
+from prostate_da.evaluation.true_lesions import Lesion, describe_lesions
 from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.outlines import Outlines
 from prostate_da.files import READING_ARRAYS, atomic_path
 
 
 @dataclass(frozen=True)
 class ExamResult:
-    """`voxel_file` is None for an unlabelled exam. Candidates need probabilities."""
+    """`voxel_file` is None for an unlabelled exam. Candidates need probabilities.
+
+    `detections` has each method whose scores are probabilities, if the exam is labelled.
+    """
 
     case: str
     patient: str
@@ -30,7 +35,8 @@ class ExamResult:
     peak_score: float
     flagged_mm3: float
     candidates: tuple[Candidate, ...]
-    detections: Detections | None
+    lesions: tuple[Lesion, ...]
+    detections: dict[str, Detections]
     voxel_file: Path | None
 
     @property
@@ -69,7 +75,7 @@ def measure_exam(
     patient: str,
     anatomy: Anatomy,
     scores: dict[str, np.ndarray],
-    lesions: np.ndarray | None,
+    outlines: Outlines | None,
     *,
     threshold: float,
     scratch: Path,
@@ -78,28 +84,32 @@ def measure_exam(
     """Reduce an exam to what `measure_cohort` needs. `scratch` must last until that returns.
 
     `scores` maps the name shown for each method to one finite score for each mask voxel. The first
-    is the result and the others are compared with it. `lesions` is bool, on `anatomy.grid`.
+    is the result and the others are compared with it. `outlines` is None for an unlabelled exam.
     `found` is `find_candidates` of the result, where the caller has that already.
     """
     result, grid = next(iter(scores.values())), anatomy.grid
-    lowest, peak = float(result.min()), float(result.max())
-    is_probability = lowest >= 0 and peak <= 1
     zones = np.zeros(len(result), np.uint8)
     if anatomy.zones is not None:
         zones = anatomy.zones[anatomy.mask]
 
-    candidates: list[Candidate] = []
-    detections = None
-    if is_probability:
-        found = found or find_candidates(score_map(anatomy, result), grid, anatomy.zones)
-        detection_map, candidates = found
-        detections = None if lesions is None else match_lesions(detection_map, lesions)
+    def search(values: np.ndarray) -> tuple[np.ndarray, list[Candidate]] | None:
+        is_probability = values.min() >= 0 and values.max() <= 1
+        volume = score_map(anatomy, values)
+        return find_candidates(volume, grid, anatomy.zones) if is_probability else None
 
-    voxel_file = None
-    if lesions is not None:
+    found = found or search(result)
+    lesions: list[Lesion] = []
+    detections, voxel_file = {}, None
+    if outlines is not None:
+        for name, values in scores.items():
+            if searched := found if values is result else search(values):
+                detections[name] = match_lesions(searched[0], outlines)
+        own = detections.get(next(iter(scores)))
+        lesions = describe_lesions(outlines, anatomy, score_map(anatomy, result), own)
+        truth = outlines.painted(grid.shape)[anatomy.mask]
         voxel_file = scratch / f"{uuid4().hex}.npz"
         with atomic_path(voxel_file) as partial:
-            np.savez(partial, *scores.values(), truth=lesions[anatomy.mask], zones=zones)
+            np.savez(partial, *scores.values(), truth=truth, zones=zones)
 
     return ExamResult(
         case=case,
@@ -109,11 +119,12 @@ def measure_exam(
         voxels=len(result),
         voxel_mm3=grid.voxel_volume_mm3,
         zones=tuple(int(zone) for zone in np.unique(zones) if zone),
-        is_probability=is_probability,
-        lowest_score=lowest,
-        peak_score=peak,
+        is_probability=found is not None,
+        lowest_score=float(result.min()),
+        peak_score=float(result.max()),
         flagged_mm3=int(np.sum(result >= float(threshold))) * grid.voxel_volume_mm3,
-        candidates=tuple(candidates),
+        candidates=tuple(found[1] if found else ()),
+        lesions=tuple(lesions),
         detections=detections,
         voxel_file=voxel_file,
     )

@@ -9,37 +9,48 @@ from scipy.optimize import linear_sum_assignment
 
 from prostate_da.evaluation.candidates import NEIGHBOURS
 from prostate_da.evaluation.roc import Curve, SortedScores, volumes_at
+from prostate_da.exams.outlines import Outlines
 
 LEAST_OVERLAP = 0.1  # Intersection over union.
 
 
 @dataclass(frozen=True)
 class Detections:
-    """One exam's number of lesions, and the scores of the candidates that hit or missed them."""
+    """The scores of one exam's candidates. `of_lesions` has 0 for a lesion that none found."""
 
-    lesions: int
-    hits: tuple[float, ...]
+    of_lesions: tuple[float, ...]
     false_alarms: tuple[float, ...]
+    highest: float
+
+    @property
+    def lesions(self) -> int:
+        return len(self.of_lesions)
+
+    @property
+    def hits(self) -> tuple[float, ...]:
+        return tuple(score for score in self.of_lesions if score)
 
 
-def match_lesions(detection_map: np.ndarray, lesions: np.ndarray) -> Detections:
+def match_lesions(detection_map: np.ndarray, outlines: Outlines) -> Detections:
     """Pair candidates with lesions one to one: most pairs first, then most overlap."""
-    lesion_of, lesion_count = ndimage.label(lesions, NEIGHBOURS)
+    lesion_of = outlines.numbers()
     candidate_of, candidate_count = ndimage.label(detection_map, NEIGHBOURS)
-    either = (lesion_of > 0) | (candidate_of > 0)
+    flagged = candidate_of > 0
     scores = np.zeros(candidate_count + 1)
-    np.maximum.at(scores, candidate_of[either], detection_map[either])
-    shared = np.zeros((lesion_count + 1, candidate_count + 1))
-    np.add.at(shared, (lesion_of[either], candidate_of[either]), 1)
+    np.maximum.at(scores, candidate_of[flagged], detection_map[flagged])
+    shared = np.zeros((lesion_of.max(initial=0) + 1, candidate_count + 1))
+    np.add.at(shared, (lesion_of, outlines.values_in(candidate_of)), 1)
 
-    union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    sizes = np.bincount(candidate_of[flagged], minlength=1)
+    union = shared.sum(axis=1, keepdims=True) + sizes - shared
     overlap = shared[1:, 1:] / union[1:, 1:]
     enough = overlap >= LEAST_OVERLAP
     rows, columns = linear_sum_assignment(enough * (1 + overlap), maximize=True)
-    hits = scores[1:][columns[enough[rows, columns]]]
+    of_lesions = np.zeros(len(overlap))
+    of_lesions[rows] = scores[1:][columns] * enough[rows, columns]
     # A second candidate on a lesion that is already found counts neither way.
     false_alarms = scores[1:][~enough.any(axis=0)]
-    return Detections(lesion_count, tuple(hits.tolist()), tuple(false_alarms.tolist()))
+    return Detections(tuple(of_lesions.tolist()), tuple(false_alarms.tolist()), float(scores.max()))
 
 
 def froc(exams: Sequence[Detections]) -> Curve:

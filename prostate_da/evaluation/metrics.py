@@ -139,7 +139,7 @@ def _add_lesions(cohort: CohortResult, patients: Patients) -> None:
     exams: list[Detections] = []
     peaks, has_cancer = [], []
     for patient, results in patients.items():
-        own = [exam.detections for exam in results if exam.detections]
+        own = [exam.detections[exam.methods[0]] for exam in results]
         exams += own
         peaks.append(max((c.score for exam in results for c in exam.candidates), default=0))
         has_cancer.append(any(exam.lesions for exam in own))

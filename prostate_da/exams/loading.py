@@ -11,6 +11,7 @@ from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.headers import check_series
 from prostate_da.exams.masks import read_gland, read_lesions, read_zones
+from prostate_da.exams.outlines import Outlines
 from prostate_da.exams.placing import Placed, place_image
 from prostate_da.imaging import diffusion, geometry
 from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic, read_volume
@@ -92,8 +93,16 @@ def load_lesions(
     record: ExamRecord, anatomy: Anatomy, findings: list[Finding], cancer_labels: Sequence[int] = ()
 ) -> np.ndarray | None:
     """Which voxels of the mask are cancer; None for an unlabelled exam."""
+    outlines = load_outlines(record, anatomy, findings, cancer_labels)
+    return None if outlines is None else outlines.painted(anatomy.grid.shape) & anatomy.mask
+
+
+def load_outlines(
+    record: ExamRecord, anatomy: Anatomy, findings: list[Finding], cancer_labels: Sequence[int] = ()
+) -> Outlines | None:
+    """The whole lesions, with their labels; None for an unlabelled exam."""
     if record.lesions is None:
-        return np.zeros(anatomy.grid.shape, bool) if record.benign else None
+        return Outlines.of(np.zeros(anatomy.grid.shape, bool)) if record.benign else None
     with _about(record, record.lesions, findings) as found:
         return read_lesions(record, anatomy, cancer_labels, found)
 

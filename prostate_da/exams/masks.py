@@ -8,8 +8,14 @@ import numpy as np
 from prostate_da.errors import Finding, InputError
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.headers import check_same_exam
+from prostate_da.exams.outlines import Outlines
 from prostate_da.exams.placing import connected_regions, place_labels
-from prostate_da.imaging.geometry import distances_outside_mm, in_standard_order, nonzero_box
+from prostate_da.imaging.geometry import (
+    distances_outside_mm,
+    in_standard_order,
+    indices_at,
+    nonzero_box,
+)
 from prostate_da.imaging.labels import Labels, read_labels
 from prostate_da.imaging.resample import resample
 from prostate_da.imaging.volume import Grid, Volume
@@ -75,17 +81,20 @@ def read_zones(
 
 def read_lesions(
     record: ExamRecord, anatomy: Anatomy, cancer_labels: Sequence[int], findings: list[Finding]
-) -> np.ndarray:
-    """Which voxels of the mask are cancer, on `anatomy.grid`."""
+) -> Outlines:
     labels = _read(record, "lesions", anatomy.t2_grid, findings)
     volume = labels.volume
     if len(cancer_labels) and labels.are_stored_values:
         volume = _with_only(volume, cancer_labels, findings)
-    on_t2 = Volume(place_labels(volume, anatomy.t2_grid, findings) != 0, anatomy.t2_grid)
-    lesions = resample(on_t2, anatomy.grid, nearest=True)
-    if on_t2.data.any():
+    placed = place_labels(volume, anatomy.t2_grid, findings)
+    on_t2 = in_standard_order(Volume(placed, anatomy.t2_grid))
+    drawn = Outlines.of(on_t2.data)
+    corner = indices_at(on_t2.grid, anatomy.grid.affine[:3, 3]).round().astype(int)
+    outlines = Outlines(drawn.voxels - corner, drawn.grades * labels.are_stored_values)
+    lesions = outlines.painted(anatomy.grid.shape)
+    if placed.any():
         _refuse_cut_out(lesions, anatomy)
-        _check_within_mask(in_standard_order(on_t2), anatomy, findings)
+        _check_within_mask(Volume(on_t2.data != 0, on_t2.grid), anatomy, findings)
     cancer = lesions & anatomy.mask
     if (share := cancer.sum() / anatomy.mask.sum()) > _PLAUSIBLE_LESION_SHARE:
         message = f"lesions cover {share:.0%} of the mask"
@@ -93,7 +102,7 @@ def read_lesions(
         if share > _POSSIBLE_LESION_SHARE:
             raise InputError(f"{message}; expected a part of it", remedy)
         findings.append(Finding("warning", message, remedy))
-    return cancer
+    return outlines
 
 
 def _read(record: ExamRecord, column: str, t2_grid: Grid, findings: list[Finding]) -> Labels:
@@ -173,13 +182,14 @@ def _check_within_mask(on_t2: Volume, anatomy: Anatomy, findings: list[Finding])
         return
     message = (
         f"{outside:,} of {total:,} lesion voxels ({outside / total:.1%}) lie outside the gland "
-        "mask and are not used"
+        "mask and get no score"
     )
     if outside == total:
         positions_mm = on_t2.grid.positions_mm(np.argwhere(on_t2.data))
         if distances_outside_mm(anatomy.grid, positions_mm).min() > _FARTHEST_BEYOND_CROP_MM:
             raise InputError("the lesions lie far from the gland mask; expected in it", _LINE_UP)
-        findings.append(Finding("warning", f"{message}, so the exam counts as benign", _LINE_UP))
+        message += ", so no voxel counts as cancer and every lesion counts as missed"
+        findings.append(Finding("warning", message, _LINE_UP))
     elif outside > total / 2:
         findings.append(Finding("warning", message, _LINE_UP))
     elif any(mask[box][lesion].mean() < 0.5 for box, lesion in _each_lesion(on_t2.data)):
@@ -196,4 +206,4 @@ def _with_only(labels: Volume, cancer_labels: Sequence[int], findings: list[Find
             f"{list(cancer_labels)} count as cancer, so the exam is taken as benign"
         )
         findings.append(Finding("warning", message, "If it is not, add to the lesion labels."))
-    return Volume(is_cancer, labels.grid)
+    return Volume(labels.data * is_cancer, labels.grid)

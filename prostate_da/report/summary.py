@@ -112,6 +112,11 @@ def _exam(result: ExamResult, context: ReportContext) -> Json:
             }
             for candidate in result.candidates
         ],
+        "lesions": [
+            asdict(lesion)
+            | {"centre_voxel": list(lesion.centre_voxel), "position_mm": list(lesion.position_mm)}
+            for lesion in result.lesions
+        ],
     }
 
 

@@ -22,7 +22,8 @@ from prostate_da.errors import Finding, located
 from prostate_da.exams.exam import Anatomy, ExamFeatures
 from prostate_da.exams.features import compute_features
 from prostate_da.exams.hashes import HashedRecord, content_hash
-from prostate_da.exams.loading import load_lesions
+from prostate_da.exams.loading import load_outlines
+from prostate_da.exams.outlines import Outlines
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path
@@ -76,6 +77,10 @@ class LabelledExam:
         with READING_ARRAYS, np.load(self.path) as stored:
             return stored["labels"]
 
+    def outlines(self) -> Outlines:
+        with READING_ARRAYS, np.load(self.path) as stored:
+            return Outlines(stored["voxels"], stored["grades"])
+
 
 @dataclass(frozen=True)
 class Store:
@@ -106,11 +111,12 @@ class Store:
             findings: list[Finding] = []
             anatomy = exam.anatomy()
             with located(case=record.case):
-                lesions = load_lesions(record, anatomy, findings, cancer_labels)
-            assert lesions is not None
+                outlines = load_outlines(record, anatomy, findings, cancer_labels)
+            assert outlines is not None
             hashed.require_unchanged(["lesions"])
-            about = {"cancer": int(lesions.sum()), "findings": _by_column(findings, record)}
-            _write_about(path, about, labels=lesions[anatomy.mask])
+            labels = outlines.painted(anatomy.grid.shape)[anatomy.mask]
+            about = {"cancer": int(labels.sum()), "findings": _by_column(findings, record)}
+            _write_about(path, about, labels=labels, **vars(outlines))
         return LabelledExam(exam, path, about["cancer"], _by_file(about["findings"], record))
 
     def prepare(self) -> None:

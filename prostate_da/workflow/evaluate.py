@@ -18,7 +18,7 @@ from prostate_da.evaluation.scope import (
     score_findings,
     without_training_scanners,
 )
-from prostate_da.exams.loading import load_lesions
+from prostate_da.exams.loading import load_outlines
 from prostate_da.export.job_folder import require_no_job
 from prostate_da.manifest.checks import partly_labelled, quick_findings
 from prostate_da.manifest.reading import read_manifest
@@ -107,9 +107,10 @@ class _Job:
         findings: list[Finding] = []
         with located(case=record.case):
             anatomy, scores = read_scores(record, self.folders, findings)
-            lesions = load_lesions(record, anatomy, findings, self.lesion_labels)
-        exam = record.case, record.patient, anatomy, scores, lesions
+            outlines = load_outlines(record, anatomy, findings, self.lesion_labels)
+        exam = record.case, record.patient, anatomy, scores, outlines
         result = measure_exam(*exam, threshold=self.threshold, scratch=self.scratch)
+        lesions = None if outlines is None else outlines.painted(anatomy.grid.shape)
         drawn = draw_exam(result, anatomy, scores[EVALUATED], lesions, self.scratch)
         return drawn, [finding.located(case=record.case) for finding in findings]
 

@@ -96,11 +96,10 @@ class _Mapper:
             scores[name] = model.probability(stored.table(), stored.names, anatomy)
         found = write_maps(self.maps, exam.case, anatomy, scores[RESULT])
 
-        lesions = count_aucs = None
+        outlines = lesions = count_aucs = None
         if labelled:
-            labels = labelled.labels()
-            lesions = np.zeros_like(anatomy.mask)
-            lesions[anatomy.mask] = labels
+            labels, outlines = labelled.labels(), labelled.outlines()
+            lesions = outlines.painted(anatomy.grid.shape)
             if self.count_models and 0 < labelled.cancer_voxels < exam.voxels:
                 rows = evenly_by_class(labels, _CURVE_VOXELS_AN_EXAM // 2)
                 by_model = (exam.table()[rows] @ self.count_models.weights).T
@@ -110,7 +109,7 @@ class _Mapper:
             exam.patient,
             anatomy,
             scores,
-            lesions,
+            outlines,
             threshold=self.models[RESULT].threshold,
             scratch=self.scratch,
             found=found,

@@ -11,6 +11,7 @@ from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.evaluation.lesions import Detections, match_lesions
 from prostate_da.evaluation.metrics import measure_cohort
 from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.outlines import Outlines
 from prostate_da.imaging.volume import Grid
 
 GRID = Grid(
@@ -75,7 +76,8 @@ def test_second_candidate_on_one_lesion_is_neither_hit_nor_false_alarm():
     lesions, detections = np.zeros(GRID.shape, bool), np.zeros(GRID.shape)
     lesions[2, 0, :20] = True
     detections[2, 0, :4], detections[2, 0, 10:20], detections[6, 0, 0] = 0.9, 0.5, 0.2
-    assert match_lesions(detections, lesions) == Detections(1, hits=(0.5,), false_alarms=(0.2,))
+    matched = match_lesions(detections, Outlines.of(lesions))
+    assert matched == Detections(of_lesions=(0.5,), false_alarms=(0.2,), highest=0.9)
 
 
 def test_froc_average_precision_and_auroc_agree_with_picai_eval(tmp_path):
@@ -85,7 +87,9 @@ def test_froc_average_precision_and_auroc_agree_with_picai_eval(tmp_path):
     mask = np.ones(GRID.shape, bool)
     anatomy = Anatomy(GRID, GRID, np.zeros(GRID.shape), mask)
     results = [
-        measure_exam(f"{n}", f"{n}", anatomy, {"a": p[mask]}, y, threshold=0.5, scratch=tmp_path)
+        measure_exam(
+            f"{n}", f"{n}", anatomy, {"a": p[mask]}, Outlines.of(y), threshold=0.5, scratch=tmp_path
+        )
         for n, (p, y) in enumerate(exams)
     ]
     cohort = measure_cohort(results, str)

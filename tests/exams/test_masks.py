@@ -223,7 +223,7 @@ def test_a_peripheral_zone_stays_itself_beside_a_lesion_of_the_transition_zone(e
     path = write_slicer(exam.folder / "s.seg.nrrd", [masks], GRID)
     told = exam.load(mask=Source(path, "PZ"), lesions=Source(path, "Lesion"))
     np.testing.assert_array_equal(exam.mask, PERIPHERAL)
-    assert told.startswith("warning") and told.endswith("so the exam counts as benign")
+    assert told.startswith("warning") and told.endswith("every lesion counts as missed")
 
 
 @pytest.mark.parametrize("column", ["mask", "zones"])

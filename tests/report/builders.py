@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.outlines import Outlines
 from prostate_da.files import write_csv
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.volume import Grid, Volume
@@ -34,7 +35,8 @@ class ScoredExam:
     def reported(self, scratch):
         mask = self.anatomy.mask
         scores = {"ours": self.probability[mask], "weaker": self.weaker[mask]}
-        exam = self.case, self.patient, self.anatomy, scores, self.lesions
+        outlines = None if self.lesions is None else Outlines.of(self.lesions)
+        exam = self.case, self.patient, self.anatomy, scores, outlines
         result = measure_exam(*exam, threshold=THRESHOLD, scratch=scratch)
         return draw_exam(result, self.anatomy, scores["ours"], self.lesions, scratch)
 

@@ -23,7 +23,7 @@ from tests.workflow.cohorts import FIRST, contents, same_maps, without_report
 
 def no_image_read():
     failure = mock.Mock(side_effect=AssertionError("an image was read"))
-    return mock.patch.multiple(store_module, compute_features=failure, load_lesions=failure)
+    return mock.patch.multiple(store_module, compute_features=failure, load_outlines=failure)
 
 
 def stored(cohort, cache, sequences=None, **recipe):
