@@ -45,4 +45,4 @@ class Outlines:
         return np.argsort(by_size)[regions] + 1
 
     def _within(self, shape: tuple[int, ...]) -> np.ndarray:
-        return ((self.voxels >= 0) & (self.voxels < shape)).all(axis=1)
+        return np.asarray(np.all((self.voxels >= 0) & (self.voxels < shape), axis=1))
