@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from prostate_da.errors import Finding
+from prostate_da.features.previews import Preview
 from prostate_da.features.profile import Profile
 from prostate_da.imaging.volume import Grid
 
@@ -48,3 +49,4 @@ class ExamFeatures:
     profile: Profile
     b_value: float | None
     findings: list[Finding]
+    previews: dict[str, Preview] = field(default_factory=dict)

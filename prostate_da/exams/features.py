@@ -10,6 +10,7 @@ from prostate_da.exams.exam import Exam, ExamFeatures
 from prostate_da.exams.loading import load_exam
 from prostate_da.features.extract import CURVE_NAMES, extract_features
 from prostate_da.features.images import Scans, WorkingImages
+from prostate_da.features.previews import previews_of
 from prostate_da.features.profile import Profile, image_profile, table_profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.manifest.records import ExamRecord
@@ -31,7 +32,7 @@ def compute_features(record: ExamRecord, plans: Sequence[FeaturePlan]) -> list[E
         for plan in plans:
             own = images[plan.recipe.register]
             table = extract_features(own, plan.names, normalise=plan.recipe.normalise)
-            computed.append(checked_features(exam, plan.names, table, profile, own.findings))
+            computed.append(checked_features(exam, plan.names, table, profile, own))
         return computed
 
 
@@ -49,7 +50,7 @@ def registered(exam: Exam, findings: list[Finding]) -> Scans:
 
 
 def checked_features(
-    exam: Exam, names: tuple[str, ...], table: np.ndarray, profile: Profile, findings: list[Finding]
+    exam: Exam, names: tuple[str, ...], table: np.ndarray, profile: Profile, images: WorkingImages
 ) -> ExamFeatures:
     if not np.isfinite(table).all():
         name = names[int(np.isfinite(table).all(axis=0).argmin())]
@@ -57,8 +58,9 @@ def checked_features(
             f"feature {name} is too large to store, expected image values of an ordinary size",
             "Check that this sequence is an MR image and that its file is intact.",
         )
-    findings = [*exam.findings, *findings]
-    return ExamFeatures(exam.anatomy, names, table, profile, exam.b_value, findings)
+    previews = previews_of(images)
+    findings = [*exam.findings, *images.findings]
+    return ExamFeatures(exam.anatomy, names, table, profile, exam.b_value, findings, previews)
 
 
 def _precomputed(record: ExamRecord, plan: FeaturePlan) -> ExamFeatures:

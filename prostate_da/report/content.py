@@ -55,6 +55,7 @@ class ReportContext:
     """`threshold_origin` is a sentence on how the threshold given to `measure_exam` was chosen.
 
     `pipeline` is a few lines on how the maps were made. `drift` is keyed by case.
+    `scanner_change` is a sentence on what changed between the scanners, and what was done.
     `threshold_is_default` says that nobody chose the threshold for these scores.
     """
 
@@ -65,6 +66,7 @@ class ReportContext:
     threshold_origin: str = ""
     threshold_is_default: bool = False
     pipeline: Sequence[str] = ()
+    scanner_change: str = ""
     findings: Sequence[Finding] = ()
     drift: Mapping[str, Drift] = field(default_factory=dict)
     zone_names: Mapping[int, str] = field(default_factory=dict)

@@ -36,6 +36,7 @@ def summarise(
         "threshold": results[0].threshold,
         "threshold_origin": context.threshold_origin,
         "pipeline": list(context.pipeline),
+        "scanner_change": context.scanner_change,
         "findings": _grouped(context.findings),
         "patients": [
             {

@@ -24,6 +24,7 @@ from prostate_da.exams.features import compute_features
 from prostate_da.exams.hashes import HashedRecord, content_hash
 from prostate_da.exams.loading import load_outlines
 from prostate_da.exams.outlines import Outlines
+from prostate_da.features.previews import Preview
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path
@@ -63,6 +64,11 @@ class StoredExam:
             mask = stored["mask"]
             grid = Grid(mask.shape, stored["affine"])
             return Anatomy(t2_grid, grid, stored["t2"], mask, stored.get("zones"))
+
+    def previews(self) -> dict[str, Preview]:
+        with READING_ARRAYS, np.load(self.path) as stored:
+            placings = json.loads(stored["about"].item())["previews"]
+            return {name: Preview(stored[f"preview_{name}"], *each) for name, each in placings}
 
 
 @dataclass(frozen=True)
@@ -178,6 +184,10 @@ def _write_features(path: Path, features: ExamFeatures, record: ExamRecord) -> d
         "profile": features.profile,
         "b_value": features.b_value,
         "findings": _by_column(features.findings, record),
+        "previews": [
+            (name, (each.value_range, each.corner_mm, each.spacing_mm))
+            for name, each in features.previews.items()
+        ],
     }
     _write_about(
         path,
@@ -188,6 +198,7 @@ def _write_features(path: Path, features: ExamFeatures, record: ExamRecord) -> d
         t2=anatomy.t2,
         mask=anatomy.mask,
         **({} if anatomy.zones is None else {"zones": anatomy.zones}),
+        **{f"preview_{name}": each.levels for name, each in features.previews.items()},
     )
     return about
 

@@ -53,13 +53,14 @@ def version_1_features(
         findings: list[Finding] = []
         scans = registered(exam, findings) if recipe.register else scans_of(exam)
         images = _Version1Images(scans, plan, correct_bias)
+        images.findings += findings
         blocks = _retired_blocks(images, exam.anatomy, set(plan.names))
         retired = {name for names, _ in blocks for name in names}
         if kept := [name for name in plan.names if name not in retired]:
             blocks.append((kept, extract_features(images, kept, normalise=recipe.normalise)))
         profile = image_profile(WorkingImages(scans_of(exam), recipe.spacing_mm))
         table = in_order(blocks, plan.names)
-        return checked_features(exam, plan.names, table, profile, findings + images.findings)
+        return checked_features(exam, plan.names, table, profile, images)
 
 
 class _Version1Images(WorkingImages):
