@@ -21,12 +21,35 @@ NEIGHBOURS = np.ones((3, 3, 3), dtype=bool)
 
 @dataclass(frozen=True)
 class Candidate:
-    """`score` is the peak probability, `position_mm` the LPS centroid, `zone` the commonest."""
+    """`score` is the peak probability, `position_mm` the LPS centroid, `zone` the commonest.
+
+    `candidate_terms.described` fills in the rest, as far as it is known. `side` is the patient's
+    left, right or midline, `level` base, mid or apex, and `depth` anterior or posterior.
+    `diameter_mm` is the longest in any slice, which is `t2_image`. `adc` is the median, in
+    10⁻⁶ mm²/s.
+    """
 
     score: float
     position_mm: tuple[float, float, float]
     volume_mm3: float
     zone: int | None
+    zone_name: str | None = None
+    side: str | None = None
+    level: str | None = None
+    depth: str | None = None
+    t2_series: int | None = None
+    t2_image: int | None = None
+    diameter_mm: float | None = None
+    adc: int | None = None
+
+    @property
+    def volume_ml(self) -> float:
+        return self.volume_mm3 / 1000
+
+    @property
+    def place(self) -> str:
+        """Such as `left mid posterior peripheral`."""
+        return " ".join(filter(None, (self.side, self.level, self.depth, self.zone_name)))
 
 
 def find_candidates(
@@ -54,9 +77,23 @@ def find_candidates(
     return detections, candidates
 
 
+def candidate_voxels(
+    detections: np.ndarray, grid: Grid, candidates: Sequence[Candidate]
+) -> list[np.ndarray]:
+    """Each candidate's voxel indices, found by position since scores may tie."""
+    labels, _ = ndimage.label(detections, NEIGHBOURS)
+    regions = [np.column_stack(at) for at in ndimage.value_indices(labels, ignore_value=0).values()]
+    centres_mm = np.array([grid.positions_mm(region.mean(axis=0)) for region in regions])
+    return [
+        regions[np.linalg.norm(centres_mm - candidate.position_mm, axis=1).argmin()]
+        for candidate in candidates
+    ]
+
+
 def write_candidate_table(path: Path, candidates: Mapping[str, Sequence[Candidate]]) -> None:
     """One row for each candidate of each case. Positions are LPS."""
     header = ["case", "candidate", "score", "x_mm", "y_mm", "z_mm", "volume_mm3", "zone"]
+    terms = ["zone_name", "side", "level", "depth", "t2_series", "t2_image", "diameter_mm", "adc"]
     rows = (
         [
             case,
@@ -65,11 +102,13 @@ def write_candidate_table(path: Path, candidates: Mapping[str, Sequence[Candidat
             *(round(mm, 2) for mm in candidate.position_mm),
             round(candidate.volume_mm3, 1),
             candidate.zone,
+            *(getattr(candidate, term) for term in terms),
+            round(candidate.volume_ml, 3),
         ]
         for case, found in candidates.items()
         for number, candidate in enumerate(found, start=1)
     )
-    write_csv(path, header, rows)
+    write_csv(path, [*header, *terms, "volume_ml"], rows)
 
 
 def _hills(probability: np.ndarray, fewest_voxels: float) -> Iterator[tuple[float, np.ndarray]]:

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from prostate_da.evaluation.candidate_terms import described
 from prostate_da.evaluation.candidates import Candidate, find_candidates
 from prostate_da.evaluation.lesions import Detections, match_lesions
 from prostate_da.evaluation.roc import SortedScores
@@ -97,7 +98,8 @@ def measure_exam(
         volume = score_map(anatomy, values)
         return find_candidates(volume, grid, anatomy.zones) if is_probability else None
 
-    found = found or search(result)
+    if not found and (found := search(result)):
+        found = described(found, anatomy)
     lesions: list[Lesion] = []
     detections, voxel_file = {}, None
     if outlines is not None:

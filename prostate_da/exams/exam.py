@@ -16,7 +16,8 @@ class Anatomy:
 
     `grid` is the T2's own voxels, cropped to the mask and a margin, with axes (slice, row, column)
     running towards superior, posterior and left. Per-voxel tables list `array[mask]` in that
-    order, however the files were stored. `t2_grid` is the whole T2 as stored.
+    order, however the files were stored. `t2_grid` is the whole T2 as stored. `image_numbers`
+    has each slice's DICOM series and image number. `adc` is there if the features use it.
     """
 
     t2_grid: Grid
@@ -24,6 +25,8 @@ class Anatomy:
     t2: np.ndarray
     mask: np.ndarray
     zones: np.ndarray | None = None
+    image_numbers: np.ndarray | None = None
+    adc: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.headers import check_series
+from prostate_da.exams.image_numbers import image_numbers
 from prostate_da.exams.masks import read_gland, read_lesions, read_zones
 from prostate_da.exams.outlines import Outlines
 from prostate_da.exams.placing import Placed, place_image
@@ -52,7 +53,8 @@ def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
     if record.zones is not None:
         with _about(record, record.zones, findings) as found:
             zones = read_zones(record, t2.grid, whole_mask, found)[box].copy()
-    return Anatomy(stored.grid, grid, values, np.ascontiguousarray(mask & covered), zones)
+    mask = np.ascontiguousarray(mask & covered)
+    return Anatomy(stored.grid, grid, values, mask, zones, image_numbers(t2_source, grid))
 
 
 def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
@@ -86,7 +88,8 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
             images[name] = _in_adc_units(values, mask, found) if name == "adc" else values
     dce = images.pop("dce", None)
     findings = list(dict.fromkeys(findings))  # The DWI may have served twice.
-    return Exam(replace(anatomy, mask=mask), images, dce, times_s, b_value, findings)
+    anatomy = replace(anatomy, mask=mask, adc=images.get("adc"))
+    return Exam(anatomy, images, dce, times_s, b_value, findings)
 
 
 def load_lesions(

@@ -1,9 +1,11 @@
 """An exam's probability map and lesion candidates as NIfTI, on its own T2 grid."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from prostate_da.evaluation.candidate_terms import described
 from prostate_da.evaluation.candidates import Candidate, find_candidates
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.loading import on_t2_grid
@@ -13,12 +15,17 @@ from prostate_da.imaging.nifti import write_nifti
 
 
 def write_maps(
-    folder: Path, case: str, anatomy: Anatomy, probability: np.ndarray
+    folder: Path,
+    case: str,
+    anatomy: Anatomy,
+    probability: np.ndarray,
+    zone_names: Mapping[int, str] | None = None,
 ) -> tuple[np.ndarray, list[Candidate]]:
-    """`probability` has a value for each mask voxel. Returns what `find_candidates` found."""
+    """`probability` has a value for each mask voxel. Returns the detections and candidates."""
     volume = np.zeros(anatomy.grid.shape, dtype=np.float32)
     volume[anatomy.mask] = probability
-    detections, candidates = find_candidates(volume, anatomy.grid, anatomy.zones)
+    found = find_candidates(volume, anatomy.grid, anatomy.zones)
+    detections, candidates = described(found, anatomy, zone_names)
     comment = Provenance.of(anatomy).as_comment()
     write_nifti(candidates_path(folder, case), on_t2_grid(anatomy, detections), comment)
     write_nifti(probability_path(folder, case), on_t2_grid(anatomy, volume), comment)

@@ -109,7 +109,8 @@ def _exam(result: ExamResult, context: ReportContext) -> Json:
             asdict(candidate)
             | {
                 "position_mm": list(candidate.position_mm),
-                "zone_name": context.zone_name(candidate.zone) if candidate.zone else None,
+                "volume_ml": candidate.volume_ml,
+                "place": candidate.place,
             }
             for candidate in result.candidates
         ],

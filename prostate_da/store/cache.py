@@ -34,6 +34,7 @@ from prostate_da.manifest.records import ExamRecord
 
 KEEP_UNUSED_DAYS = 30
 _MADE_BY = "imaging", "exams", "features", "manifest", "store"
+_OPTIONAL_ANATOMY = "zones", "image_numbers", "adc"
 _ENTRY = f"exam-{'[0-9a-f]' * 32}.np[yz]"
 # Damaged bytes make zipfile and numpy raise errors of a dozen kinds, and each has the same cure.
 _MISSING_OR_DAMAGED = Exception
@@ -63,7 +64,8 @@ class StoredExam:
             t2_grid = Grid(tuple(stored["t2_shape"].tolist()), stored["t2_affine"])
             mask = stored["mask"]
             grid = Grid(mask.shape, stored["affine"])
-            return Anatomy(t2_grid, grid, stored["t2"], mask, stored.get("zones"))
+            optional = {name: stored.get(name) for name in _OPTIONAL_ANATOMY}
+            return Anatomy(t2_grid, grid, stored["t2"], mask, **optional)
 
     def previews(self) -> dict[str, Preview]:
         with READING_ARRAYS, np.load(self.path) as stored:
@@ -197,7 +199,7 @@ def _write_features(path: Path, features: ExamFeatures, record: ExamRecord) -> d
         affine=anatomy.grid.affine,
         t2=anatomy.t2,
         mask=anatomy.mask,
-        **({} if anatomy.zones is None else {"zones": anatomy.zones}),
+        **{n: array for n in _OPTIONAL_ANATOMY if (array := getattr(anatomy, n)) is not None},
         **{f"preview_{name}": each.levels for name, each in features.previews.items()},
     )
     return about

@@ -61,7 +61,7 @@ def map_and_report(
 
     # In the output folder, which a cluster's workers can reach too.
     with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out) as scratch:
-        mapper = _Mapper(models, count_models, out / "maps", Path(scratch))
+        mapper = _Mapper(models, count_models, out / "maps", Path(scratch), settings.zone_names)
         exams = list(zip(own.target, paper.target, own.target_labels, strict=True))
         results = map_exams(mapper.map_exam, exams, "Writing maps", scheduler)
         reported = [exam for exam, _ in results]
@@ -84,6 +84,7 @@ class _Mapper:
     count_models: FeatureCountModels | None
     maps: Path
     scratch: Path
+    zone_names: dict[int, str]
 
     def map_exam(
         self, job: tuple[StoredExam, StoredExam, LabelledExam | None]
@@ -94,7 +95,7 @@ class _Mapper:
         for name, model in self.models.items():
             stored = paper_exam if name == PAPER_RECIPE else exam
             scores[name] = model.probability(stored.table(), stored.names, anatomy)
-        found = write_maps(self.maps, exam.case, anatomy, scores[RESULT])
+        found = write_maps(self.maps, exam.case, anatomy, scores[RESULT], self.zone_names)
 
         outlines = lesions = count_aucs = None
         if labelled:

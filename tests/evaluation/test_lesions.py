@@ -39,10 +39,9 @@ def test_candidate_has_its_position_volume_zone_and_score(tmp_path):
     detections, found = find_candidates(probability, GRID, zones)
     np.testing.assert_array_equal(detections, (probability > 0) * np.float32(0.125))
     write_candidate_table(tmp_path / "table.csv", {"=a": found, "none": []})
-    assert (tmp_path / "table.csv").read_text().splitlines() == [
-        "case,candidate,score,x_mm,y_mm,z_mm,volume_mm3,zone",
-        "'=a,1,0.125,21.5,7.0,107.5,105.0,1",
-    ]
+    header, row = (tmp_path / "table.csv").read_text().splitlines()
+    assert header.startswith("case,candidate,score,x_mm,y_mm,z_mm,volume_mm3,zone,")
+    assert row.startswith("'=a,1,0.125,21.5,7.0,107.5,105.0,1,")
 
 
 def test_faint_hill_is_found_beside_a_high_one_and_flanks_are_not():
