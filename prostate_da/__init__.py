@@ -21,6 +21,7 @@ _HOME_MODULE = {
     "rank_features": "transport.ranking",
     "run": "workflow.run",
     "scan": "workflow.scan",
+    "segment": "workflow.segment",
     "simulate": "simulation.cohort",
     "write_features": "workflow.features",
 }

@@ -1,6 +1,5 @@
 """A run's settings, from a YAML file or a mapping, checked before any work."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
@@ -8,14 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from platformdirs import user_cache_path
 from pydantic import BeforeValidator, ValidationError, field_validator
 
 from prostate_da.adaptation.settings import Count, FitSettings, Matching
 from prostate_da.errors import Finding, InputError, located, raise_errors
 from prostate_da.features.recipe import FeatureRecipe
 
-CACHE_VARIABLE = "PROSTATE_DA_CACHE"
 SPACING_RANGE_MM = (0.2, 5.0)
 _PAPER_FILE = Path(__file__).with_name("paper.yaml")
 _REMOVED = "atlas", "features.excess", "features.correct_bias"
@@ -77,15 +74,6 @@ def load_settings(config: Config) -> Settings:
         return _validated(dict(config or {}))
     with located(file=config):
         return _validated(_read_yaml(Path(config)))
-
-
-def cache_folder(chosen: str | Path | None) -> Path:
-    try:
-        folder = chosen or os.environ.get(CACHE_VARIABLE) or user_cache_path("prostate-da")
-        return Path(folder).expanduser().absolute()
-    except RuntimeError as error:  # As for a container's user who has no account.
-        remedy = f"Name a folder with --cache or {CACHE_VARIABLE}."
-        raise InputError("there is no home folder to keep the cache in", remedy) from error
 
 
 class _Loader(yaml.SafeLoader):

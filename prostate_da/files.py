@@ -7,14 +7,18 @@ import os
 import re
 import shutil
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from prostate_da.errors import InputError
 
+CACHE_VARIABLE = "PROSTATE_DA_CACHE"
 PARTIAL_PREFIX = ".partial-"
 # NumPy parses an array's header with `ast`, which two threads can crash before Python 3.11.8.
 READING_ARRAYS = threading.Lock()
@@ -54,6 +58,23 @@ def require_writable(folder: Path, option: str) -> None:
     except OSError as error:
         message = f"nothing can be written here ({error.strerror}); expected a writable folder"
         raise InputError(message, f"Name one with {option}.", file=folder) from error
+
+
+def cache_folder(chosen: str | Path | None) -> Path:
+    try:
+        folder = chosen or os.environ.get(CACHE_VARIABLE) or user_cache_path("prostate-da")
+        return Path(folder).expanduser().absolute()
+    except RuntimeError as error:  # As for a container's user who has no account.
+        remedy = f"Name a folder with --cache or {CACHE_VARIABLE}."
+        raise InputError("there is no home folder to keep the cache in", remedy) from error
+
+
+def remove_unused(folder: Path, pattern: str, days: float) -> None:
+    """Remove the files that match `pattern` and were last touched longer ago than that."""
+    for path in folder.glob(pattern):
+        with suppress(OSError):  # Another run may be removing it too.
+            if time.time() - path.stat().st_mtime > days * 86_400:
+                path.unlink()
 
 
 def file_hash(path: Path) -> str:

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from prostate_da import InputError
-from prostate_da.config import Settings, cache_folder, load_settings
+from prostate_da.config import Settings, load_settings
+from prostate_da.files import cache_folder
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 CLEAN = "k: 20\nsequences: [t2, adc]\nlesion_labels: [3, 4]\nmatching:\n  draws: 2\n"

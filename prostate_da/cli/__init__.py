@@ -17,6 +17,7 @@ from prostate_da.cli import (
     rank,
     run,
     scan,
+    segment,
     simulate,
 )
 from prostate_da.cli.options import StrictCommand
@@ -32,6 +33,7 @@ for command in (
     simulate.simulate,
     scan.scan,
     check.check,
+    segment.segment,
     run.run,
     predict.predict,
     evaluate.evaluate,

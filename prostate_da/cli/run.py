@@ -31,7 +31,7 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """Train on one scanner, adapt to another, and write its maps and a report."""
-    from prostate_da.config import cache_folder
+    from prostate_da.files import cache_folder
     from prostate_da.report.summary import headline
     from prostate_da.workflow.run import run as run_study
 

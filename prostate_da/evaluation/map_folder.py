@@ -22,12 +22,16 @@ ENDINGS = ("_probability", "", "_detection_map")
 
 @dataclass(frozen=True)
 class MapFolder:
-    """`paths` is keyed by case. `run` is the run.json beside the maps, or empty."""
+    """`paths` is keyed by case. `run` is the run.json beside the maps, or empty.
+
+    `masks` is where a run puts the gland masks that it made.
+    """
 
     path: Path
     paths: dict[str, Path]
     run: dict[str, Any]
     findings: list[Finding]
+    masks: Path
 
 
 def read_map_folder(
@@ -54,7 +58,7 @@ def read_map_folder(
     if strays := [str(same[0]) for stem, same in images.items() if stem not in known]:
         message = f"images named after no exam of the manifest ({len(strays)}) are not used"
         findings.append(Finding("note", message, file=listed(strays)))
-    return MapFolder(given, paths, run, findings)
+    return MapFolder(given, paths, run, findings, home / "masks")
 
 
 def _stem(case: str, ending: str) -> str:

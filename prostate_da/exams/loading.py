@@ -30,15 +30,11 @@ _PLAUSIBLE_GLAND_ADC = (600.0, 2400.0)
 def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
     """The T2, the mask and the zones, cropped around the mask."""
     if record.mask is None:
-        raise InputError(
-            "there is no gland mask; expected a file in the column mask",
-            "Segment the gland on the T2, with an automatic segmenter or in 3D Slicer or "
-            "ITK-SNAP. docs/own-data.md has a recipe.",
-            case=record.case,
-        )
-    t2_source = _source_of(record, "t2")
+        remedy = "Name one in the mask column, or make it with `prostate-da segment`."
+        raise InputError("there is no gland mask", remedy, case=record.case)
+    t2_source = source_of(record, "t2")
     with _about(record, t2_source, findings) as found:
-        stored = _read_reference(t2_source, found)
+        stored = read_reference(t2_source, found)
         check_series(record, "t2", found)
     t2 = geometry.in_standard_order(stored)
     with _about(record, record.mask, findings) as found:
@@ -65,7 +61,7 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
     dwi = times_s = b_value = None
     for name in dict.fromkeys(name for name in sequences if name != "t2"):
         column = record.column_for(name)
-        source = _source_of(record, column)
+        source = source_of(record, column)
         with _about(record, source, findings) as found:
             if column == "dwi":
                 dwi = dwi or _diffusion_around(source, anatomy.grid, found)
@@ -141,7 +137,7 @@ def _about(record: ExamRecord, source: Source, findings: list[Finding]) -> Itera
         findings.extend(finding.located(case=record.case, file=source) for finding in found)
 
 
-def _source_of(record: ExamRecord, name: str) -> Source:
+def source_of(record: ExamRecord, name: str) -> Source:
     if name not in record.sequences:
         raise InputError(
             f"the sequence {name} is needed, but the exam has only "
@@ -152,7 +148,8 @@ def _source_of(record: ExamRecord, name: str) -> Source:
     return record.sequences[name]
 
 
-def _read_reference(source: Source, findings: list[Finding]) -> Volume:
+def read_reference(source: Source, findings: list[Finding]) -> Volume:
+    """The T2 on the grid of the exam's maps."""
     stored = read_3d(source, findings)
     standard = geometry.in_standard_order(stored)
     spacing_mm = standard.grid.spacing_mm

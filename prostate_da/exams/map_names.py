@@ -18,6 +18,10 @@ def candidates_path(folder: Path, case: str) -> Path:
     return folder / f"{safe_name(case)}_candidates.nii.gz"
 
 
+def gland_path(folder: Path, case: str) -> Path:
+    return folder / f"{safe_name(case)}_gland.nii.gz"
+
+
 def dicom_names(case: str) -> tuple[str, str]:
     """The Parametric Map's and the SEG's."""
     return f"{safe_name(case)}_probability.dcm", f"{safe_name(case)}_candidates.dcm"

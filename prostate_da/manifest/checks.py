@@ -23,11 +23,6 @@ from prostate_da.manifest.records import (
     sources_of,
 )
 
-GLAND_MASK_REMEDY = (
-    "Segment the prostate on the T2, for example with `TotalSegmentator -i t2.nii.gz -o masks "
-    "--task total_mr --roi_subset prostate`, and put the file in the mask column. "
-    "docs/own-data.md has the recipe."
-)
 _MAX_SUGGESTIONS = 10  # Each one searches a folder, which may hold the whole cohort.
 
 
@@ -191,9 +186,6 @@ def _blank_cells(records: Sequence[ExamRecord]) -> list[Finding]:
             message = "there is no t2, which gives the grid of the exam's map"
             remedy = "Name the axial T2-weighted image in the t2 column."
             findings.append(Finding("error", message, remedy, record.case))
-        if record.mask is None:
-            message = "there is no gland mask, which says which voxels to classify"
-            findings.append(Finding("error", message, GLAND_MASK_REMEDY, record.case))
     return findings
 
 

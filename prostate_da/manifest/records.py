@@ -24,6 +24,7 @@ class ExamRecord:
     benign: bool = False
     features: Source | None = None
     simulated: bool = False
+    segmented: bool = False  # The mask cell was blank, and `mask` has since been filled in.
 
     @property
     def labelled(self) -> bool:

@@ -18,6 +18,7 @@ from prostate_da.features.recipe import FeaturePlan
 from prostate_da.features.smoothing import MaskSmoother
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.model.drift import drift_findings, drift_of
+from prostate_da.segmentation.gland_file import with_mask
 
 # About the error of a lesion's outline, and a third of the smallest lesion that matters.
 SMOOTHING_MM = 1.75
@@ -50,20 +51,21 @@ class Model:
     origin: Origin
 
     def predict(
-        self, *, mask: Any, dce_times_s: Sequence[float] | None = None, **images: Any
+        self, *, mask: Any = None, dce_times_s: Sequence[float] | None = None, **images: Any
     ) -> Any:
         """The probability map of one exam, as a nibabel image on its T2's grid.
 
         Images are named as a manifest's columns are: `t2`, `adc`, `dwi`, `dce` or `image_<name>`.
         Each is a path, or a nibabel or SimpleITK image. Doubts about them come as warnings.
+        With no `mask`, the gland is segmented.
         """
         if not self.plan.sequences:
             raise InputError(
                 "the model was trained on features computed elsewhere, so it cannot read images",
                 "Use `predict`, with a manifest that has a features column.",
             )
-        with exam_record(images | {"mask": mask}, dce_times_s) as record:
-            features = self.features_of(record)
+        with exam_record(images | {"mask": mask}, dce_times_s) as record, with_mask(record) as exam:
+            features = self.features_of(exam)
         drift = {"": drift_of(features.profile, self.usual_profile)}
         for finding in features.findings + drift_findings(drift):
             if finding.severity == "warning":

@@ -7,7 +7,6 @@ from pathlib import Path
 from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.dicom.series import folder_files
 from prostate_da.imaging.source import Source
-from prostate_da.manifest.checks import GLAND_MASK_REMEDY
 from prostate_da.manifest.reading import name_key
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.layouts import i2cvb, link_prostatex, picai, prostate158
@@ -38,7 +37,8 @@ def find_exams(folder: Path, findings: list[Finding]) -> list[FoundExam]:
     link_prostatex(exams, files)
     for exam in exams:
         if "mask" not in exam.sources:
-            exam.warn("no gland mask was found", GLAND_MASK_REMEDY)
+            message = "no gland mask was found, so the gland will be segmented automatically"
+            exam.findings.append(Finding("note", message))
         findings += [finding.located(case=exam.case) for finding in exam.findings]
     return exams
 

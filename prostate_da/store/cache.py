@@ -6,7 +6,6 @@ before use. Runs that share a store write the same bytes to the same names, so t
 
 import json
 import os
-import time
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -27,7 +26,7 @@ from prostate_da.exams.outlines import Outlines
 from prostate_da.features.previews import Preview
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path
+from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path, remove_unused
 from prostate_da.imaging.volume import Grid
 from prostate_da.manifest.checks import sources_of
 from prostate_da.manifest.records import ExamRecord
@@ -131,10 +130,7 @@ class Store:
         """Make the folder, for its owner alone as it holds images, and drop stale entries."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for pattern, days in (_ENTRY, KEEP_UNUSED_DAYS), (f"{PARTIAL_PREFIX}*-{_ENTRY}", 1):
-            for path in self.folder.glob(pattern):
-                with suppress(OSError):  # Another run may be dropping it too.
-                    if time.time() - path.stat().st_mtime > days * 86_400:
-                        path.unlink()
+            remove_unused(self.folder, pattern, days)
 
     def _path(self, *content: Any) -> Path:
         return self.folder / f"exam-{content_hash(content)}.npz"

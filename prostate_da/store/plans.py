@@ -1,8 +1,9 @@
-"""Which exams and features a study uses, settled before any pixel is read."""
+"""Which exams and features a study uses, settled before any feature is computed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from prostate_da.errors import Finding, InputError, listed, raise_errors
 from prostate_da.exams.hashes import HashedRecord, hash_record
@@ -17,11 +18,12 @@ from prostate_da.manifest.checks import (
 )
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.parallel import map_exams
+from prostate_da.segmentation.blank_masks import fill_masks
 
 
 @dataclass(frozen=True)
 class Study:
-    """The exams of a run, checked as far as can be done without reading a pixel."""
+    """The exams of a run, each with a mask, and checked as far as their rows allow."""
 
     source: list[HashedRecord]
     target: list[HashedRecord]
@@ -35,7 +37,9 @@ def plan_study(
     sequences: Sequence[str] | None,
     recipe: FeatureRecipe,
     scheduler: str | None = None,
+    cache: Path | None = None,
 ) -> Study:
+    """Exams with no mask are segmented here, into `cache`."""
     findings = shared_patients(source, target)
     raise_errors(findings)
     if unlabelled := [record.case for record in source if not record.labelled]:
@@ -51,6 +55,7 @@ def plan_study(
     findings += quick_findings(records) + partly_labelled(records[len(source) :])
     raise_errors(findings)
     plan = plan_features(records, sequences, recipe, findings)
+    records = fill_masks(records, cache, scheduler)
     hashing = partial(hash_record, sequences=plan.sequences)
     hashed = map_exams(hashing, records, "Checking files", scheduler)
     findings += repeated_exams(records, [each.hashes["t2"] for each in hashed])

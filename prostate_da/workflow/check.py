@@ -19,6 +19,7 @@ from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_exams
+from prostate_da.segmentation.blank_masks import fill_masks_keeping_faults
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,16 @@ def check(
     read = read_manifest(manifest)
     records = read.exams
     findings = read.findings + quick_findings(records) + study_sequences(records, None)[1]
+    # A mask file that is missing is an error, and not a blank cell.
+    blank = [with_readable_files(record) for record in records if record.mask is None]
+    filled = _segmented(blank, findings)
+    exams = [filled.get(record.case) or with_readable_files(record) for record in records]
     if sheets is None:
-        results, written = map_exams(_check_exam, records, "Checking exams"), []
+        results, written = map_exams(_check_exam, exams, "Checking exams"), []
     else:
         with staged_output(Path(sheets), "check", overwrite=overwrite) as output:
             work = partial(_check_exam, sheets=output.staging)
-            results = map_exams(work, records, "Checking exams")
+            results = map_exams(work, exams, "Checking exams")
         written = [output.placed(sheet) for _, _, sheet in results if sheet]
     findings += [finding for found, _, _ in results for finding in found]
     findings += cohort_findings(records, [facts for _, facts, _ in results])
@@ -56,10 +61,19 @@ def check(
     return Checked(records, findings, written)
 
 
+def _segmented(records: list[ExamRecord], findings: list[Finding]) -> dict[str, ExamRecord]:
+    """By case, the exams for which a mask can be made."""
+    filled: list[ExamRecord] = []
+    with collecting_errors(findings):  # Without the segmenter's weights, all else is still checked.
+        filled, errors = fill_masks_keeping_faults([r for r in records if "t2" in r.sequences])
+        findings += errors
+    return {record.case: record for record in filled}
+
+
 def _check_exam(
     record: ExamRecord, sheets: Path | None = None
 ) -> tuple[list[Finding], ExamFacts, Path | None]:
-    record, sheet = with_readable_files(record), None
+    sheet = None
     findings: list[Finding] = []
     exam = check_exam(record, findings)
     if exam and record.features is not None:
@@ -72,6 +86,7 @@ def _check_exam(
 
         sheet = sheets / f"{safe_name(record.case)}.png"
         title = f"{record.case} · {record.scanner}" + " · simulated" * record.simulated
+        title += " · automatic mask" * record.segmented
         write_contact_sheet(sheet, title, exam.anatomy, exam.images, exam.lesions)
     findings = [finding.located(case=record.case) for finding in findings]
     return findings, exam.facts() if exam else ExamFacts(), sheet

@@ -28,6 +28,7 @@ from prostate_da.parallel import map_naming_all_faults
 from prostate_da.report.content import ReportContext
 from prostate_da.report.exams import ReportedExam, draw_exam
 from prostate_da.report.write import report_names, write_report
+from prostate_da.segmentation.blank_masks import fill_masks, with_masks_in
 
 # Not the folders' names, which may hold a patient's: reports get passed on.
 EVALUATED, COMPARED = "evaluated maps", "compared maps"
@@ -71,6 +72,7 @@ def evaluate(
     records = without_training_scanners(records, folders, findings)
     findings += quick_findings([with_t2_alone(record) for record in records])
     raise_errors(findings)
+    records = fill_masks(with_masks_in(folders[EVALUATED].masks, records))
     findings += partly_labelled(records) + ([] if scanner else pooled_scanners(records, run))
 
     with (

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from prostate_da.config import Config, Settings, cache_folder, load_settings
+from prostate_da.config import Config, Settings, load_settings
 from prostate_da.errors import InputError
 from prostate_da.evaluation.trial import Trial
+from prostate_da.files import cache_folder
 from prostate_da.manifest.cohorts import read_cohorts
 from prostate_da.model.model import Model
 from prostate_da.parallel import map_exams
@@ -65,7 +66,9 @@ class Experiment:
     def _stored_study(self, settings: Settings) -> StoredStudy:
         stored_by = settings.model_dump_json(include=_STORED_BY)
         if stored_by not in self._stored:
-            study = plan_study(self._source, self._target, settings.sequences, settings.features)
+            study = plan_study(
+                self._source, self._target, settings.sequences, settings.features, cache=self._cache
+            )
             (self._stored[stored_by],) = store_study(
                 study, [study.plan], settings.lesion_labels, self._cache
             )

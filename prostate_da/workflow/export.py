@@ -9,6 +9,7 @@ from prostate_da.export.dicom import Exported, export_exams, require_outside_ser
 from prostate_da.files import require_folder
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.outputs import staged_output
+from prostate_da.segmentation.blank_masks import with_masks_in
 
 
 def export_dicom(
@@ -24,6 +25,7 @@ def export_dicom(
     require_outside_series(out, exams)
     folder = read_map_folder(Path(maps), [record.case for record in exams], ["_probability"])
     mapped = [record for record in exams if record.case in folder.paths]
+    mapped = with_masks_in(folder.masks, mapped)
     with staged_output(out, "export", overwrite=overwrite) as output:
         exported = export_exams(mapped, folder, output.staging)
         output.names.update(name for case in exported.cases for name in dicom_names(case))

@@ -8,7 +8,7 @@ from prostate_da.config import Config, load_settings
 from prostate_da.errors import Finding, raise_errors
 from prostate_da.exams.feature_files import write_feature_table, write_named_maps
 from prostate_da.exams.features import compute_features
-from prostate_da.exams.map_names import feature_file_names, feature_suffix
+from prostate_da.exams.map_names import feature_file_names, feature_suffix, gland_path
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_folder, safe_name
 from prostate_da.imaging.source import Source
@@ -18,6 +18,8 @@ from prostate_da.manifest.records import ExamRecord
 from prostate_da.manifest.writing import write_manifest
 from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_naming_all_faults
+from prostate_da.segmentation.blank_masks import copy_masks, fill_masks
+from prostate_da.segmentation.gland_file import with_gland
 from prostate_da.store.plans import plan_features
 
 MANIFEST_NAME = "features_manifest.csv"
@@ -52,12 +54,17 @@ def write_features(
 
     with staged_output(out, "features", overwrite=overwrite, last=[MANIFEST_NAME]) as output:
         output.reserve([MANIFEST_NAME, *feature_file_names(out, names.values(), format)])
+        exams = fill_masks(rows.exams)
+        copy_masks(exams, output.staging / "masks")
         task = partial(_write_exam, plan=plan, folder=output.staging, names=names, format=format)
-        for found in map_naming_all_faults(task, rows.exams, "Computing features"):
+        for found in map_naming_all_faults(task, exams, "Computing features"):
             findings += found
         fed_back = [
             replace(each, sequences={"t2": each.sequences["t2"]}, features=Source(paths[each.case]))
             for each in rows.exams
+        ]
+        fed_back = [
+            r if r.mask else with_gland(r, gland_path(out / "masks", r.case)) for r in fed_back
         ]
         write_manifest(output.staging / MANIFEST_NAME, fed_back, base=out)
     return FeatureFiles(paths, out / MANIFEST_NAME, findings)

@@ -21,6 +21,7 @@ from prostate_da.model.drift import Drift, drift_findings, drift_of
 from prostate_da.model.loading import load_model
 from prostate_da.model.model import Model
 from prostate_da.parallel import map_keeping_faults
+from prostate_da.segmentation.blank_masks import copy_masks, fill_masks_keeping_faults
 from prostate_da.store.plans import require_column
 
 
@@ -64,6 +65,7 @@ def predict(
         findings += errors + [finding for _, each in mapped for finding in each.findings]
         candidates = {row.case: each.candidates for row, each in mapped}
         record_failures(out, record, [r.case for r in records], list(candidates), findings)
+        copy_masks([row for row, _ in mapped], output.staging / "masks")
         write_candidate_table(output.staging / "candidates.csv", candidates)
         drift = {row.case: each.drift for row, each in mapped}
         record["threshold"] = fitted.threshold
@@ -83,7 +85,7 @@ def predict(
 def _readable_exams(
     records: list[ExamRecord], model: Model, findings: list[Finding]
 ) -> list[HashedRecord]:
-    """The exams that have no error among `findings`, nor in hashing, which adds its own."""
+    """The exams with no error among `findings`, nor in segmenting or hashing, which add more."""
     faulty = {finding.case for finding in findings if finding.severity == "error"}
     records = [record for record in records if record.case not in faulty]
     if "" in faulty or not records:
@@ -92,6 +94,8 @@ def _readable_exams(
         require_column(records, "features", "the model was trained on features computed elsewhere")
     else:
         raise_errors(study_sequences(records, model.plan.sequences)[1])
+    records, errors = fill_masks_keeping_faults(records)
+    findings += errors
     hashing = partial(hash_record, sequences=model.plan.sequences)
     hashed, errors = map_keeping_faults(hashing, records, None)
     findings += errors

@@ -9,20 +9,21 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from prostate_da import __version__
-from prostate_da.config import Config, Settings, cache_folder, load_settings
+from prostate_da.config import Config, Settings, load_settings
 from prostate_da.errors import Finding, raise_errors
 from prostate_da.evaluation.map_folder import read_map_folder
 from prostate_da.exams.map_names import probability_path
 from prostate_da.export.dicom import export_exams
 from prostate_da.export.job_folder import claimed, exported_names
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.files import require_writable
+from prostate_da.files import cache_folder, require_writable
 from prostate_da.manifest.checks import differing_b_values
 from prostate_da.manifest.cohorts import read_cohorts
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
 from prostate_da.report.content import ReportContext
 from prostate_da.report.write import report_names
+from prostate_da.segmentation.blank_masks import copy_masks
 from prostate_da.store.plans import Study, plan_study, with_recipe
 from prostate_da.store.study import store_study
 from prostate_da.workflow import run_report
@@ -65,12 +66,15 @@ def run(
     cache = cache_folder(cache)
     require_writable(cache, "--cache")
     study = plan_study(
-        source_records, target_records, settings.sequences, settings.features, scheduler
+        source_records, target_records, settings.sequences, settings.features, scheduler, cache
     )
     cases = [each.case for each in target_records]
     names = ["model.pda", "ranking.csv", *report_names(of_run=True), *exported_names(cases) * dicom]
     claim = claimed(out, _job(study, settings), names, overwrite=overwrite)
     with claim as (output, record), threadpool_limits(1):
+        copy_masks(
+            [each.record for each in (*study.source, *study.target)], output.staging / "masks"
+        )
         plans = _plans(study, settings)
         stored, *paper_stored = store_study(study, plans, settings.lesion_labels, cache, scheduler)
         fit = stored.fit(settings, scheduler)

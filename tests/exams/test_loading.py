@@ -175,7 +175,7 @@ def test_a_mask_partly_beyond_the_t2_is_reported(tmp_path):
 
 
 def test_an_exam_without_a_mask_is_told_how_to_make_one(tmp_path):
-    with pytest.raises(InputError, match=r"no gland mask.*own-data\.md"):
+    with pytest.raises(InputError, match=r"no gland mask.*prostate-da segment"):
         load_exam(replace(saved(tmp_path), mask=None), ["t2"])
 
 

@@ -37,11 +37,10 @@ def test_every_fault_is_found_in_one_pass(exams, tmp_path):
     exams[1] = replace(exams[1], lesions=Source(tmp_path / "C:/data/lesions.nii"))
     exams[2] = replace(exams[2], mask=Source(tmp_path / "C_Gland.nii.gz"))
     findings = quick_findings(exams)
-    assert [(f.severity, f.case) for f in findings] == [("error", case) for case in "aabc"]
+    assert [(f.severity, f.case) for f in findings] == [("error", case) for case in "abc"]
     assert "no t2" in findings[0].message
-    assert "TotalSegmentator" in findings[1].remedy
-    assert "Windows drive" in findings[2].message
-    assert "another ending" in findings[3].remedy
+    assert "Windows drive" in findings[1].message
+    assert "another ending" in findings[2].remedy
 
 
 def test_a_cell_copied_down_or_across_is_a_warning(exams):

@@ -179,7 +179,7 @@ def test_studies_that_cannot_be_used_are_named(home, tmp_path):
     assert "case p2: left out" in warnings
     assert "case p3: no series is an axial T2" in warnings
     assert "cut.dcm: skipped" in warnings
-    assert "case p1: no gland mask was found. Segment" in warnings
+    assert "gland mask" not in warnings
 
 
 @pytest.mark.parametrize("contours", [False, True])

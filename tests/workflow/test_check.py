@@ -118,10 +118,10 @@ def test_a_sheet_stays_in_its_folder_whatever_the_case(manifest, tmp_path):
 
 def test_the_command_prints_a_table_and_exits_with_2_on_an_error(manifest):
     assert invoke("check", manifest).exit_code == 0
-    manifest.write_text("case,scanner,t2\n[red]a,3T,a/t2.nii")
+    manifest.write_text("case,scanner,mask\n[red]a,3T,a/mask.nii")
     result = invoke("check", manifest)
     assert result.exit_code == 2
-    for text in ("severity", "[red]a", "no gland mask", "Remedy: Segment", "1 exam: 1 error"):
+    for text in ("severity", "[red]a", "no t2", "Remedy: Name", "1 exam: 1 error"):
         assert text in result.output
 
 
