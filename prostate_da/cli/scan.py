@@ -12,7 +12,8 @@ from prostate_da.cli.options import Overwrite
 
 def scan(
     folder: Annotated[
-        Path, typer.Argument(help="DICOM studies, named image files or a public data set.")
+        Path,
+        typer.Argument(help="DICOM studies or a ZIP of them, named image files or a data set."),
     ],
     out: Annotated[Path, typer.Option(metavar="MANIFEST", help="The CSV file to write.")],
     overwrite: Overwrite = False,

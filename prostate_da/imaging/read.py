@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from prostate_da.errors import Finding, InputError, located
+from prostate_da.imaging.dicom.archive import is_zip
 from prostate_da.imaging.dicom.pixels import stack_volume
 from prostate_da.imaging.dicom.series import folder_files, select_stack
 from prostate_da.imaging.diffusion import shells
@@ -127,7 +128,7 @@ def has_several_b_values(source: Source) -> bool:
 
 def source_files(source: Source) -> list[Path]:
     """Every file whose bytes can affect what is read from `source`, sidecars included."""
-    is_folder = format_of(source.path) == "dicom" and source.path.is_dir()
+    is_folder = format_of(source.path) == "dicom" and (source.path.is_dir() or is_zip(source.path))
     files = folder_files(source) if is_folder else [source.path]
     beside = [sidecar_path(source, ".json"), sidecar_path(source, ".bval")]
     if not is_folder:

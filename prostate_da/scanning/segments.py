@@ -7,6 +7,7 @@ from pathlib import Path
 from pydicom import Dataset
 
 from prostate_da.errors import listed
+from prostate_da.imaging.dicom.archive import is_zip
 from prostate_da.imaging.dicom.frames import read_dataset
 from prostate_da.imaging.guards import reading
 from prostate_da.imaging.source import Source
@@ -22,9 +23,15 @@ class Segmentation:
     """`selectors` is by manifest column. `references` holds series and frame-of-reference UIDs."""
 
     path: Path
+    series_uid: str
     selectors: dict[str, str]
     unused: list[str]
     references: set[str]
+
+    def source(self, column: str) -> Source:
+        if is_zip(self.path.parent):
+            return Source(self.path.parent, f"{self.series_uid}#{self.selectors[column]}")
+        return Source(self.path, self.selectors[column])
 
 
 def read_segments(path: Path) -> Segmentation:
@@ -43,7 +50,8 @@ def read_segments(path: Path) -> Segmentation:
             else:
                 number = item.get("SegmentNumber") or item.get("ROINumber")
                 labels[kind].append(label if "+" not in label else str(number))
-        return Segmentation(path, _selectors(labels), unused, _references(header))
+        uid = str(header.get("SeriesInstanceUID"))
+        return Segmentation(path, uid, _selectors(labels), unused, _references(header))
 
 
 def choose_segments(exam: FoundExam, found: list[Segmentation], t2_uid: str, frame: str) -> None:
@@ -64,8 +72,7 @@ def choose_segments(exam: FoundExam, found: list[Segmentation], t2_uid: str, fra
         if tied:
             leave_blank(exam, column, [one.path for one in offers])
             continue
-        selector = best.selectors[column]
-        exam.choose(column, Source(best.path, selector), f"segments named {selector}")
+        exam.choose(column, best.source(column), f"segments named {best.selectors[column]}")
         for other in (one for one in offers if one is not best):
             message = f"this could also be the {column}, but is not drawn on the T2"
             exam.warn(message, FILL_IN_ONE, other.path)

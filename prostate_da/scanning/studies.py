@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from prostate_da.errors import Finding, InputError, listed
+from prostate_da.imaging.dicom.archive import is_zip
 from prostate_da.imaging.dicom.frames import DicomFile, read_file
 from prostate_da.imaging.dicom.series import Series, as_skipped
 from prostate_da.imaging.source import Source
@@ -71,12 +72,15 @@ class _Tree:
 
     def source(self, series: list[Summary]) -> Source:
         """The shortest cell that names just these series."""
+        uids = "+".join(one.uid for one in series)
+        if is_zip(self._root):
+            return Source(self._root, uids)
         files = [path for one in series for path in one.files]
         folder = Path(os.path.commonpath(files))
         is_alone = self._below[folder] == {series[0]} and folder not in self._with_damage
         if len(files) == 1 or is_alone:
             return Source(folder)
-        return Source(folder, "+".join(one.uid for one in series))
+        return Source(folder, uids)
 
 
 def _summaries(files: list[Path], skipped: list[Finding]) -> list[Summary]:

@@ -1,11 +1,13 @@
-"""All the exams under a folder: known layouts first, then DICOM studies, then named files."""
+"""All the exams in a folder or ZIP: known layouts first, then DICOM studies, then named files."""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from prostate_da.errors import Finding, InputError
+from prostate_da.imaging.dicom.archive import is_zip
 from prostate_da.imaging.dicom.series import folder_files
+from prostate_da.imaging.read import format_of
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import name_key
 from prostate_da.scanning.found import FoundExam
@@ -22,13 +24,18 @@ _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 def find_exams(folder: Path, findings: list[Finding]) -> list[FoundExam]:
     """`findings` gets all that needs a person, for the exams and for what was left out."""
     root = folder.resolve()
-    if not root.is_dir():
-        raise InputError("this is not a folder", "Name the folder of the exams.", file=folder)
+    if not (root.is_dir() or is_zip(root)):
+        message = "this is not a folder or a ZIP"
+        raise InputError(message, "Name the folder of the exams.", file=folder)
     files = folder_files(Source(root))
     findings += _unopened_archives(files)
-    exams = [exam for layout in _LAYOUTS for exam in layout(files)]
+    loose = files
+    if is_zip(root):
+        loose = []
+        findings += _images_in_zip(root, files)
+    exams = [exam for layout in _LAYOUTS for exam in layout(loose)]
     taken = {source.path for exam in exams for source in exam.sources.values()}
-    named = NamedFiles(path for path in files if path not in taken)
+    named = NamedFiles(path for path in loose if path not in taken)
     exams += dicom_exams(root, files, named, taken, findings)
     exams += list(_named_exams(named, exams, findings))
     if not exams:
@@ -47,6 +54,13 @@ def _unopened_archives(files: list[Path]) -> list[Finding]:
     message, remedy = "archives are not opened", "If one holds exams, unpack it and scan again."
     archives = (path for path in files if path.name.lower().endswith(_ARCHIVES))
     return [Finding("warning", message, remedy, file=str(path)) for path in archives]
+
+
+def _images_in_zip(root: Path, files: list[Path]) -> list[Finding]:
+    if not (count := sum(format_of(path) != "dicom" for path in files)):
+        return []
+    message = f"only DICOM is read from a ZIP, so its other images or masks ({count}) are not used"
+    return [Finding("warning", message, "To use them, unpack it.", file=str(root))]
 
 
 def _nothing_found(folder: Path, findings: list[Finding]) -> InputError:

@@ -1,4 +1,4 @@
-"""The DICOM files of a folder tree, each parsed once however many manifest cells name it."""
+"""The DICOM files of a folder tree or ZIP, each parsed once however many manifest cells name it."""
 
 import os
 import threading
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from prostate_da.imaging.dicom.archive import is_zip, members
 from prostate_da.imaging.dicom.frames import DicomFile, read_file
 
 _Stamp = tuple[int, int, int] | None
@@ -28,6 +29,8 @@ def files_by_series(root: Path, uids: Sequence[str] = ()) -> dict[str, list[Dico
 
 def walk(root: Path) -> tuple[list[Path], list[Path]]:
     """The visible files and the folders of a tree, sorted. Linked folders are followed once."""
+    if is_zip(root):
+        return members(root), [root]
     if not root.is_dir():
         return [root], []
     files: list[Path] = []
