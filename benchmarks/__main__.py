@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.timing import show
 
-USUAL = ("resampling", "texture", "matching", "aligners", "bootstrap", "pipeline", "predict")
+USUAL = ("resampling", "texture", "matching", "aligners", "intervals", "pipeline", "predict")
 ON_REQUEST = ("scale",)
 
 

@@ -44,6 +44,10 @@ class ExamResult:
     def labelled(self) -> bool:
         return self.voxel_file is not None
 
+    @property
+    def own_detections(self) -> Detections:
+        return self.detections[self.methods[0]]
+
     def sorted_scores(self, method: str, zone: int | None = None) -> SortedScores:
         """One method's scores by class, for the mask's voxels or those of one zone."""
         assert self.voxel_file is not None
@@ -62,6 +66,16 @@ def by_patient(exams: Iterable[ExamResult]) -> Patients:
     for exam in sorted(exams, key=lambda exam: (exam.patient, exam.case)):
         patients.setdefault(exam.patient, []).append(exam)
     return patients
+
+
+def all_exams(patients: Patients) -> list[ExamResult]:
+    return [exam for exams in patients.values() for exam in exams]
+
+
+def load_scores(
+    patients: Patients, method: str, zone: int | None = None
+) -> list[list[SortedScores]]:
+    return [[exam.sorted_scores(method, zone) for exam in exams] for exams in patients.values()]
 
 
 def score_map(anatomy: Anatomy, scores: np.ndarray) -> np.ndarray:

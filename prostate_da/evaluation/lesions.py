@@ -65,13 +65,6 @@ def froc(exams: Sequence[Detections]) -> Curve:
     }
 
 
-def lesion_average_precision(exams: Sequence[Detections]) -> float:
-    """The mean over lesions of the precision at which each is found; 0 for one never found."""
-    scores = _candidate_scores(exams)
-    hits, false_alarms = volumes_at([scores], scores.positives)
-    return float(np.sum(hits / (hits + false_alarms)) / sum(exam.lesions for exam in exams))
-
-
 def _candidate_scores(exams: Sequence[Detections]) -> SortedScores:
     """Each candidate has a size of 1, so its volumes are counts."""
     return SortedScores(

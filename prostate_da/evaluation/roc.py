@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prostate_da.evaluation.bootstrap import Resampled, ratio_of_sums
+from prostate_da.evaluation.intervals import Statistic, jackknifed, ratio_of_sums
 
 Curve = dict[str, np.ndarray]
 
@@ -134,27 +134,18 @@ class PairCounts:
         ]
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def pooled_auc(self, weights: np.ndarray) -> Resampled:
-        """The AUC of all the drawn patients' voxels together."""
-        positives = (weights @ self.positives)[:, None]
-        negatives = (weights @ self.negatives)[:, None]
-        pairs = positives * negatives
-        involved = weights @ (self.wins + self.wins.T)
-        total = np.sum(weights * involved, axis=1, keepdims=True) / 2
-        shares = self.positives / positives + self.negatives / negatives
-        pairs_without = (positives[0] - self.positives) * (negatives[0] - self.negatives)
-        return Resampled(
-            weights,
-            (total / pairs)[:, 0],
-            influence=(involved - total * shares) / pairs,
-            left_out=(total[0] - involved[0] + self.wins.diagonal()) / pairs_without,
-            patients=int(min(np.count_nonzero(self.positives), np.count_nonzero(self.negatives))),
-        )
+    def pooled_auc(self) -> Statistic:
+        """The AUC of all the patients' voxels together."""
+        total, positives, negatives = self.wins.sum(), self.positives.sum(), self.negatives.sum()
+        involved = self.wins.sum(axis=0) + self.wins.sum(axis=1) - self.wins.diagonal()
+        left_out = (total - involved) / (positives - self.positives) / (negatives - self.negatives)
+        value = total / (positives * negatives)
+        return jackknifed(value, left_out, self.positives, self.negatives)
 
-    def mean_auc(self, weights: np.ndarray) -> Resampled:
+    def mean_auc(self) -> Statistic:
         """The mean of the patients' own AUCs, over those who have both classes."""
         aucs = np.array(self.patient_aucs(), dtype=float)
-        return ratio_of_sums(np.nan_to_num(aucs), 1.0 * np.isfinite(aucs), weights)
+        return ratio_of_sums(np.nan_to_num(aucs), 1.0 * np.isfinite(aucs))
 
 
 def _negatives_beaten(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from prostate_da.evaluation.bootstrap import draw_patients
 from prostate_da.evaluation.calibration import calibration_summary
 from prostate_da.evaluation.roc import PairCounts, SortedScores
 
@@ -23,16 +22,15 @@ class Trial:
 
     def patient_aucs(self) -> dict[str, float]:
         """Of the patients who have both cancer and benign voxels."""
-        aucs = zip(self.truth, self._pairs.patient_aucs(), strict=True)
+        aucs = zip(self.truth, self.pairs.patient_aucs(), strict=True)
         return {patient: value for patient, value in aucs if value is not None}
 
     def figures(self) -> dict[str, float]:
         """As in the report, a voxel counts by its volume. An undefined AUC is NaN."""
-        observed = draw_patients(len(self.truth), draws=0)
         calibration = calibration_summary([exam for own in self._patients for exam in own])
         return {
-            "auc_per_patient": float(self._pairs.mean_auc(observed).rounded[0]),
-            "auc_pooled": float(self._pairs.pooled_auc(observed).rounded[0]),
+            "auc_per_patient": self.pairs.mean_auc().value,
+            "auc_pooled": self.pairs.pooled_auc().value,
             **{name: calibration[name] for name in ("mean_probability", "cancer_rate", "brier")},
         }
 
@@ -50,5 +48,5 @@ class Trial:
         return patients
 
     @cached_property
-    def _pairs(self) -> PairCounts:
+    def pairs(self) -> PairCounts:
         return PairCounts.of(self._patients)

@@ -30,6 +30,9 @@ class Lesion:
     score: float | None
     auc: float | None
 
+    def is_found_at(self, threshold: float) -> bool:
+        return self.score is not None and self.score >= threshold
+
 
 def describe_lesions(
     outlines: Outlines, anatomy: Anatomy, score_map: np.ndarray, detections: Detections | None

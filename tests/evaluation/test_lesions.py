@@ -7,7 +7,9 @@ from scipy import ndimage
 from scipy.special import expit
 
 from prostate_da.evaluation.candidates import find_candidates, write_candidate_table
+from prostate_da.evaluation.detection import detection_figures
 from prostate_da.evaluation.exam_results import measure_exam
+from prostate_da.evaluation.intervals import draw_patients
 from prostate_da.evaluation.lesions import Detections, match_lesions
 from prostate_da.evaluation.metrics import measure_cohort
 from prostate_da.exams.exam import Anatomy
@@ -109,3 +111,23 @@ def test_froc_average_precision_and_auroc_agree_with_picai_eval(tmp_path):
     np.testing.assert_allclose(false_positives, theirs.lesion_FPR[:-1], atol=1e-6)
     for most, share in ours["sensitivity_at_false_positives_per_exam"].items():
         assert share == pytest.approx(theirs.lesion_TPR_at_FPR(float(most)))
+
+
+def test_each_bootstrap_draw_agrees_with_picai_eval_on_the_drawn_patients():
+    picai_eval = pytest.importorskip("picai_eval")
+    rng = np.random.default_rng(1)
+    exams = [random_exam(rng, benign=number % 3 == 0) for number in range(12)]
+    maps = [find_candidates(probability, GRID)[0] for probability, _ in exams]
+    lesions = [truth for _, truth in exams]
+    patients = [[match_lesions(m, Outlines.of(y))] for m, y in zip(maps, lesions, strict=True)]
+    weights = draw_patients(12, draws=4)
+    ours = detection_figures(patients, weights)
+    for draw, times in enumerate(weights.astype(int)):
+        drawn = (list(np.repeat(each, times, axis=0)) for each in (maps, lesions))
+        theirs = picai_eval.evaluate(*drawn, num_parallel_calls=1)
+        expected = {"average_precision": theirs.AP, "patient_auroc": theirs.auroc}
+        expected["picai_score"] = theirs.score
+        expected |= {
+            f"sensitivity_at_{n:g}": theirs.lesion_TPR_at_FPR(n) for n in (0.25, 0.5, 1, 2)
+        }
+        assert {name: values[draw] for name, values in ours.items()} == pytest.approx(expected)
