@@ -15,7 +15,7 @@ from prostate_da.imaging.resample import field_of_view, resample
 from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.segmentation.network import WINDOW_SHAPE, WINDOW_SPACING_MM
 
-# Median log-odds within an outline: 4.4 to 6.7 on real prostates, under 2 on other tissue.
+# Median log-odds within an outline: 4.6 to 6.8 on ten real prostates, under 2 on other tissue.
 LEAST_LOG_ODDS = 3.0
 # Half of the smallest adult glands.
 LEAST_GLAND_ML = 5.0
@@ -23,6 +23,8 @@ LEAST_GLAND_ML = 5.0
 _LEAST_PIECE_ML = 1.0
 # Windows overlap by a fifth, so that one of them holds a good piece of any gland.
 _STRIDE_MM = 80.0
+# Enough for 450 × 450 × 280 mm. Each takes seconds, so a larger image is tried only in its middle.
+MOST_STARTS = 75
 # Less than any gland's width, so that none can hide in so narrow a border of the image.
 _UNSEARCHED_BORDER_MM = 15.0
 # A gland within 3 mm of a window's face may go on beyond it.
@@ -43,10 +45,19 @@ class Segmenter(Protocol):
 def find_gland(t2: Volume, network: Segmenter) -> Volume:
     """The gland's mask, on a part of the grid of `t2`."""
     t2 = geometry.in_standard_order(t2)
-    for start_mm in _starts_mm(t2.grid):
+    starts_mm = _starts_mm(t2.grid)
+    is_searched = len(starts_mm) <= MOST_STARTS
+    for start_mm in starts_mm if is_searched else starts_mm[:1]:
         log_odds = _follow(t2, start_mm, network)
         if log_odds is not None and _is_prostate(log_odds):
             return _outline(log_odds, t2.grid)
+    if not is_searched:
+        size = " × ".join(f"{mm:,.0f}" for mm in (t2.grid.spacing_mm * t2.grid.shape)[::-1])
+        raise InputError(
+            f"no prostate was found in the middle of the T2, and to search all its {size} mm "
+            f"would take {len(starts_mm):,} windows; expected at most {MOST_STARTS}",
+            "Crop it to the pelvis, and check that its voxel sizes are in millimetres.",
+        )
     raise InputError(
         "no prostate was found in the T2; expected an axial T2-weighted image of the whole gland",
         "Check that the t2 cell names that series. If it does, outline the gland in 3D Slicer or "
@@ -72,7 +83,7 @@ def _follow(t2: Volume, centre_mm: np.ndarray, network: Segmenter) -> Volume | N
         if not values.any() or np.ptp(values[values != 0]) == 0:
             return None
         log_odds = np.where(field_of_view(t2.grid, window), network.log_odds(values), _NOT_GLAND)
-        piece = _largest_region(log_odds > 0)
+        piece = _surest_region(log_odds)
         if _volume_ml(piece, window) < _LEAST_PIECE_ML:
             return None
         if piece[_WINDOW_CORE].sum() == piece.sum():
@@ -95,7 +106,7 @@ def _window(grid: Grid, centre_mm: np.ndarray, scale: float) -> Grid:
 
 
 def _is_prostate(log_odds: Volume) -> bool:
-    gland = _largest_region(log_odds.data > 0)
+    gland = _surest_region(log_odds.data)
     is_sure = np.median(log_odds.data[gland]) >= LEAST_LOG_ODDS
     return bool(is_sure) and _volume_ml(gland, log_odds.grid) >= LEAST_GLAND_ML
 
@@ -105,16 +116,18 @@ def _outline(log_odds: Volume, grid: Grid) -> Volume:
     part = geometry.cropped_grid(
         grid, geometry.box_around(grid, geometry.corners_mm(log_odds.grid))
     )
-    gland = _largest_region(resample(log_odds, part, fill=_NOT_GLAND) > 0)
+    gland = _surest_region(resample(log_odds, part, fill=_NOT_GLAND))
     gland_part = geometry.cropped(Volume(gland, part), geometry.nonzero_box(gland))
     # A cyst, the urethra or a tumour can leave a hole.
     filled = np.array([ndimage.binary_fill_holes(plane) for plane in gland_part.data])
     return Volume(filled, gland_part.grid)
 
 
-def _largest_region(mask: np.ndarray) -> np.ndarray:
-    regions, count = ndimage.label(mask)
-    return regions == np.bincount(regions[mask]).argmax() if count else mask
+def _surest_region(log_odds: np.ndarray) -> np.ndarray:
+    """Of the connected regions above even odds, the one with the highest sum."""
+    marked = log_odds > 0
+    regions, count = ndimage.label(marked)
+    return regions == np.bincount(regions[marked], log_odds[marked]).argmax() if count else marked
 
 
 def _centre_mm(grid: Grid) -> np.ndarray:
