@@ -85,6 +85,13 @@ def score_map(anatomy: Anatomy, scores: np.ndarray) -> np.ndarray:
     return volume
 
 
+def search(anatomy: Anatomy, scores: np.ndarray) -> tuple[np.ndarray, list[Candidate]] | None:
+    """`find_candidates` for the mask voxels' scores, or None if they are not probabilities."""
+    if scores.min() < 0 or scores.max() > 1:
+        return None
+    return find_candidates(score_map(anatomy, scores), anatomy.grid, anatomy.zones)
+
+
 def measure_exam(
     case: str,
     patient: str,
@@ -107,18 +114,13 @@ def measure_exam(
     if anatomy.zones is not None:
         zones = anatomy.zones[anatomy.mask]
 
-    def search(values: np.ndarray) -> tuple[np.ndarray, list[Candidate]] | None:
-        is_probability = values.min() >= 0 and values.max() <= 1
-        volume = score_map(anatomy, values)
-        return find_candidates(volume, grid, anatomy.zones) if is_probability else None
-
-    if not found and (found := search(result)):
+    if not found and (found := search(anatomy, result)):
         found = described(found, anatomy)
     lesions: list[Lesion] = []
     detections, voxel_file = {}, None
     if outlines is not None:
         for name, values in scores.items():
-            if searched := found if values is result else search(values):
+            if searched := found if values is result else search(anatomy, values):
                 detections[name] = match_lesions(searched[0], outlines)
         own = detections.get(next(iter(scores)))
         lesions = describe_lesions(outlines, anatomy, score_map(anatomy, result), own)

@@ -1,13 +1,17 @@
 """What a report is told beyond the exams. A run fills in all of it, `evaluate` a part."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from prostate_da.adaptation.selection import HARMLESS_RETAINED
 from prostate_da.errors import Finding
 from prostate_da.model.drift import Drift
+
+MOST_SHIFTED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,39 @@ class FeatureShift:
     def sequences(self) -> list[str]:
         """The first part of each `<sequence>.<name>`. Other names have none."""
         return [name.rpartition(".")[0] for name in self.names]
+
+    @property
+    def measure(self) -> np.ndarray:
+        """What the report ranks by. Plain stability is low for some features with no shift."""
+        return self.stability if self.retained is None else self.retained
+
+    @property
+    def measure_name(self) -> str:
+        return "stability" if self.retained is None else "retained stability"
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """A feature with one value on both scanners has no stability, but has not shifted."""
+        if self.source_sample is None or self.target_sample is None:
+            return np.ones(len(self.names), bool)
+        return np.ptp(np.vstack([self.source_sample, self.target_sample]), axis=0) > 0
+
+    @property
+    def most_shifted_first(self) -> np.ndarray:
+        return np.lexsort((self.measure, ~self.varies))
+
+    @property
+    def beyond_chance(self) -> np.ndarray:
+        return self.varies & (self.retained is not None and self.retained < HARMLESS_RETAINED)
+
+    def most_shifted_sequence(self) -> tuple[str, int, int]:
+        """The sequence with most of the shifted features, how many it has, and how many there are.
+
+        They are those beyond chance or, failing any, the first few.
+        """
+        shifted = self.most_shifted_first[: self.beyond_chance.sum() or MOST_SHIFTED]
+        sequence, count = Counter(self.sequences[column] for column in shifted).most_common(1)[0]
+        return sequence, count, len(shifted)
 
 
 @dataclass(frozen=True)

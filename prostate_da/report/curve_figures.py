@@ -28,7 +28,7 @@ def curve_figures(cohort: CohortResult, metrics: Json) -> Iterator[tuple[str, Fi
     if cohort.froc:
         yield "froc", _froc(cohort.froc)
     if metrics["voxel_auc_per_patient"] is not None and metrics["auc_against_features"]:
-        yield "auc_against_features", _auc_against_features(metrics["auc_against_features"])
+        yield "auc_against_features", _auc_against_features(metrics)
 
 
 def _unit_square(x_label: str, y_label: str, *, diagonal: bool = True) -> tuple[Figure, Axes]:
@@ -104,12 +104,17 @@ def _froc(curve: Curve) -> Figure:
     return figure
 
 
-def _auc_against_features(curves: Json) -> Figure:
+def _auc_against_features(metrics: Json) -> Figure:
     figure, axes = plot_area("Number of features", "Mean AUC per patient")
+    curves = metrics["auc_against_features"]
     orders = ("most_stable", "o-", BLUE), ("random", "s:", GREY), ("least_stable", "^--", RED)
     for order, line, colour in orders:
         aucs = np.array(curves[order], dtype=float)
         axes.plot(curves["features"], aucs, line, color=colour, label=order.replace("_", " "))
+    point = sum(row["selected"] for row in metrics["features"]), metrics["voxel_auc_per_patient"]
+    label = f"this run's own classifier: {point[1]:.3f}"
+    axes.plot(*point, "*", color="black", markersize=12, label=label)
     axes.set_xlim(left=0)
-    axes.legend(loc="lower right")
+    title = "Curves: plain logistic regression,\nnot this run's classifier"
+    axes.legend(loc="lower right", title=title, title_fontsize=9, alignment="left")
     return figure

@@ -1,5 +1,6 @@
 """An exam as the report holds it: what was measured, and the viewer's pictures."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -8,14 +9,18 @@ import numpy as np
 
 from prostate_da.evaluation.exam_results import ExamResult, score_map
 from prostate_da.exams.exam import Anatomy
-from prostate_da.files import write_json
-from prostate_da.report.viewer import viewer_pictures
+from prostate_da.features.previews import Preview
+from prostate_da.files import write_text
+from prostate_da.report.viewer import Scene
 
 
 @dataclass(frozen=True)
 class ReportedExam:
+    """The page takes one of the two files of pictures, as its room allows."""
+
     result: ExamResult
-    viewer_file: Path
+    every_slice: Path
+    key_slices: Path
 
 
 def draw_exam(
@@ -24,9 +29,16 @@ def draw_exam(
     scores: np.ndarray,
     lesions: np.ndarray | None,
     scratch: Path,
+    *,
+    detections: np.ndarray | None,
+    previews: Mapping[str, Preview],
 ) -> ReportedExam:
-    """`scores` has a value for each mask voxel. `scratch` must last until the report is written."""
-    score_range = (0.0, 1.0) if result.is_probability else (result.lowest_score, result.peak_score)
-    path = scratch / f"{uuid4().hex}.json"
-    write_json(path, viewer_pictures(anatomy, score_map(anatomy, scores), lesions, score_range))
-    return ReportedExam(result, path)
+    """`scores` has a value for each mask voxel. `scratch` must last until the report is written.
+
+    `detections` is the map of the result's candidates, or None if its scores are not probabilities.
+    """
+    scene = Scene(result, anatomy, score_map(anatomy, scores), lesions, detections, previews)
+    exam = ReportedExam(result, *(scratch / f"{uuid4().hex}.json" for _ in range(2)))
+    write_text(exam.every_slice, scene.every_slice())
+    write_text(exam.key_slices, scene.key_slices())
+    return exam

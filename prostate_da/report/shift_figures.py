@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from prostate_da.report.content import FeatureShift
-from prostate_da.report.drawing import BLUE, GREY, ORANGE, clipped
+from prostate_da.adaptation.selection import HARMLESS_RETAINED
+from prostate_da.report.content import MOST_SHIFTED, FeatureShift
+from prostate_da.report.drawing import BLUE, GREY, ORANGE, RED, clipped
 
-HISTOGRAMS = 6
 MOST_GROUPS = 60  # Past this, the names' first parts cannot be sequences.
 MOST_COUPLED = 512
 
@@ -35,22 +35,25 @@ def _ranking(shift: FeatureShift) -> Figure:
     heights = np.empty(len(shift.names))
     for row, columns in enumerate(groups.values()):
         heights[columns] = row + np.linspace(-0.4, 0.4, len(columns) + 2)[1:-1]
-    height_in = max(4.6, 1 + 0.27 * len(groups))
+    height_in = max(4.6, 1 + 0.2 * len(groups))
     figure = Figure(figsize=(5.4, height_in))
     axes = figure.add_axes((0.32, 0.55 / height_in, 0.65, 1 - 0.9 / height_in))
     for row in range(0, len(groups), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", linewidth=0, zorder=0)
-    stability, selected = shift.stability, np.asarray(shift.selected, dtype=bool)
-    sd = shift.stability_sd
+    stability, selected = shift.measure, np.asarray(shift.selected, dtype=bool)
+    sd = shift.stability_sd * stability / np.where(shift.stability > 0, shift.stability, np.inf)
+    if shift.retained is not None:
+        axes.axvline(HARMLESS_RETAINED, color=RED, linestyle=":", label="limit of chance")
     axes.hlines(heights, stability - sd, stability + sd, GREY, linewidth=0.7)
     axes.plot(stability[selected], heights[selected], "o", color=BLUE, label="selected", zorder=3)
     unselected = stability[~selected], heights[~selected]
     axes.plot(*unselected, "o", color=GREY, markerfacecolor="white", label="not selected")
     axes.set_yticks(range(len(groups)), [clipped(label, 24) for label in groups], fontsize=9.5)
-    axes.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Stability (higher is less shifted)")
+    axes.set_ylim(len(groups) - 0.5, -0.5)
+    axes.set_xlabel(f"{shift.measure_name.capitalize()} (lower is more shifted)")
     axes.locator_params(axis="x", nbins=5)
     axes.grid(False, axis="y")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
     return figure
 
 
@@ -89,12 +92,8 @@ def _sequence_middles(sequences: Sequence[str]) -> dict[float, str]:
 def _histograms(shift: FeatureShift, source: np.ndarray, target: np.ndarray) -> Figure:
     figure = Figure(figsize=(7.5, 3.9))
     margins = {"left": 0.03, "right": 0.97, "bottom": 0.11, "top": 0.82, "hspace": 0.75}
-    grid = figure.add_gridspec(2, HISTOGRAMS // 2, wspace=0.14, **margins)
-    # A feature with one value on both scanners ranks last, but has not shifted.
-    varies = np.ptp(np.vstack([source, target]), axis=0) > 0
-    # Plain stability is low for some features even with no change of scanner.
-    columns = np.lexsort((shift.stability if shift.retained is None else shift.retained, ~varies))
-    for panel, column in enumerate(columns[:HISTOGRAMS]):
+    grid = figure.add_gridspec(2, MOST_SHIFTED // 2, wspace=0.14, **margins)
+    for panel, column in enumerate(shift.most_shifted_first[:MOST_SHIFTED]):
         axes = figure.add_subplot(grid[panel], yticks=[])
         samples = source[:, column].astype(float), target[:, column].astype(float)
         low, high = np.percentile(np.concatenate(samples), [1, 99])
@@ -104,7 +103,8 @@ def _histograms(shift: FeatureShift, source: np.ndarray, target: np.ndarray) -> 
         axes.stairs(source_share, edges, fill=True, color=ORANGE, alpha=0.55, label="source")
         axes.stairs(target_share, edges, color=BLUE, linewidth=1.5, label="target")
         lines = filter(None, shift.names[column].rpartition(".")[::2])
-        axes.set_title("\n".join(clipped(line, 33) for line in lines), y=1, fontsize=9)
+        title = "\n".join(clipped(line, 26) for line in lines)
+        axes.set_title(f"{title} ({shift.measure[column]:.2g})", y=1, fontsize=9)
         axes.locator_params(axis="x", nbins=3)
         axes.tick_params(labelsize=9)
         axes.spines["left"].set_visible(False)

@@ -55,7 +55,7 @@ def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContex
         write_csv(out / "curves" / f"{name}.csv", list(table), zip(*columns, strict=True))
     if labelled:
         write_json(out / "metrics.json", metrics)
-    write_page(out / "report.html", metrics, figures, exams)
+    write_page(out / "report.html", metrics, figures, exams, context.shift)
     return metrics if labelled else None
 
 

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from prostate_da.errors import Finding, located, raise_errors
-from prostate_da.evaluation.exam_results import measure_exam
+from prostate_da.evaluation.candidate_terms import described
+from prostate_da.evaluation.exam_results import measure_exam, search
 from prostate_da.evaluation.map_folder import MapFolder, read_map_folder
 from prostate_da.evaluation.map_reading import read_scores, with_t2_alone
 from prostate_da.evaluation.scope import (
@@ -111,9 +112,12 @@ class _Job:
             anatomy, scores = read_scores(record, self.folders, findings)
             outlines = load_outlines(record, anatomy, findings, self.lesion_labels)
         exam = record.case, record.patient, anatomy, scores, outlines
-        result = measure_exam(*exam, threshold=self.threshold, scratch=self.scratch)
+        found = search(anatomy, scores[EVALUATED])
+        found = found and described(found, anatomy)
+        result = measure_exam(*exam, threshold=self.threshold, scratch=self.scratch, found=found)
         lesions = None if outlines is None else outlines.painted(anatomy.grid.shape)
-        drawn = draw_exam(result, anatomy, scores[EVALUATED], lesions, self.scratch)
+        shown = anatomy, scores[EVALUATED], lesions, self.scratch
+        drawn = draw_exam(result, *shown, detections=found[0] if found else None, previews={})
         return drawn, [finding.located(case=record.case) for finding in findings]
 
 

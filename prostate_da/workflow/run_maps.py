@@ -115,4 +115,5 @@ class _Mapper:
             scratch=self.scratch,
             found=found,
         )
-        return draw_exam(result, anatomy, scores[RESULT], lesions, self.scratch), count_aucs
+        shown = anatomy, scores[RESULT], lesions, self.scratch
+        return draw_exam(result, *shown, detections=found[0], previews=exam.previews()), count_aucs

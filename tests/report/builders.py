@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from prostate_da.evaluation.exam_results import measure_exam
+from prostate_da.evaluation.exam_results import measure_exam, search
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.outlines import Outlines
+from prostate_da.features.previews import Preview
 from prostate_da.files import write_csv
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.volume import Grid, Volume
@@ -38,7 +39,15 @@ class ScoredExam:
         outlines = None if self.lesions is None else Outlines.of(self.lesions)
         exam = self.case, self.patient, self.anatomy, scores, outlines
         result = measure_exam(*exam, threshold=THRESHOLD, scratch=scratch)
-        return draw_exam(result, self.anatomy, scores["ours"], self.lesions, scratch)
+        shown = self.anatomy, scores["ours"], self.lesions, scratch
+        detections = search(self.anatomy, scores["ours"])[0]
+        return draw_exam(result, *shown, detections=detections, previews=self.previews())
+
+    def previews(self):
+        """On 2 mm pixels. ADC is 800 where the probability passes the threshold, or else 1500."""
+        levels = np.where(self.probability[:, 2::2, 4::2] > THRESHOLD, 80, 150).astype(np.uint8)
+        pictures = {"adc": levels, "dwi": 230 - levels, "dce": levels // 2}
+        return {name: Preview(each, (0, 2550), (2, 4), 2) for name, each in pictures.items()}
 
 
 def scored_exam(seed, *, case=None, patient=None, cancer=True, labelled=True):

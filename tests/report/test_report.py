@@ -2,23 +2,17 @@ import csv
 import json
 import pickle
 import re
-from base64 import b64decode
 from dataclasses import replace
-from io import BytesIO
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import Image
 from sklearn import metrics as reference
 
 from prostate_da.errors import Finding
-from prostate_da.exams.exam import Anatomy
-from prostate_da.imaging.volume import Grid
-from prostate_da.report import page, viewer
 from prostate_da.report.content import Drift, ReportContext
 from prostate_da.report.write import FIGURES, write_report
-from tests.report.builders import GRID, THRESHOLD, cohort, run_context, scored_exam
+from tests.report.builders import THRESHOLD, cohort, run_context, scored_exam
 
 
 def voxels(exams, scores="probability", zone=None):
@@ -175,39 +169,13 @@ def test_users_text_stays_text(tmp_path):
     write(tmp_path, [scored_exam(0, case=f"../{name}", patient=name)], context)
     assert "<u>" not in read_page(tmp_path / "out")
     assert read_curve(tmp_path / "out", "roc_per_patient")[0]["patient"] == f"'{name}"
-    assert name in ElementTree.parse(tmp_path / "out/figures/histograms.svg").getroot().itertext()
+    histograms = ElementTree.parse(tmp_path / "out/figures/histograms.svg").getroot()
+    assert f"{name} (0.97)" in histograms.itertext()
     assert {path.name for path in tmp_path.iterdir()} == {"out", "scratch"}
 
 
 def test_a_reported_exam_holds_no_voxels(tmp_path):
     assert len(pickle.dumps(scored_exam(0).reported(tmp_path))) < 2000
-
-
-def test_page_past_its_size_limit_keeps_the_drifting_exam(tmp_path, monkeypatch):
-    reported = [scored_exam(seed, labelled=False).reported(tmp_path) for seed in range(4)]
-    monkeypatch.setattr(page, "MOST_VIEWER_BYTES", 1.5 * reported[2].viewer_file.stat().st_size)
-    write_report(tmp_path, reported, run_context(shift=None))
-    assert re.findall("<option>(.*?)</option>", read_page(tmp_path)) == ["case-2 (drifting)"]
-
-
-def test_41_large_noisy_exams_fit_the_page():
-    rng = np.random.default_rng(0)
-    grid = Grid((24, 300, 300), GRID.affine)
-    mask = np.zeros(grid.shape, bool)
-    mask[:, 70:230, 70:230] = True
-    anatomy = Anatomy(grid, grid, rng.normal(size=grid.shape), mask)
-    pictures = viewer.viewer_pictures(anatomy, rng.random(grid.shape), mask, (0, 1))
-    assert 41 * len(json.dumps(pictures)) < page.MOST_VIEWER_BYTES
-
-
-def test_viewer_scores_are_within_one_level_of_the_map():
-    exam = scored_exam(0)
-    pictures = viewer.viewer_pictures(exam.anatomy, exam.probability, exam.lesions, (0, 1))
-    image = Image.open(BytesIO(b64decode(pictures["scores"].partition(",")[2])))
-    levels = np.asarray(image, float).reshape(pictures["shape"])
-    mask = exam.anatomy.mask
-    np.testing.assert_array_equal(levels > 0, mask[1:5])
-    np.testing.assert_allclose((levels[levels > 0] - 1) / 254, exam.probability[mask], atol=0.002)
 
 
 def test_the_ranking_gives_the_retained_stability_that_selection_goes_by(report):

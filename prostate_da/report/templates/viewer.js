@@ -1,155 +1,199 @@
-// Each picture stacks an exam's slices top to bottom. In `scores`, level 0 is outside the mask and
-// levels 1 to 255 span `range`.
+// What the viewer shows, and the changes that can be made to it. controls.js calls these.
 const byId = (id) => document.getElementById(id);
 const COLOURS = JSON.parse(byId("colours").textContent);
-const CANVAS_WIDTH = 1000;
-const WHEEL_STEP = 40;
-const canvas = byId("picture");
-let exam = null;
-let threshold = Number(byId("viewer").dataset.threshold);
-let wheelTravel = 0;
+const CASES = [...byId("exam").options].map((option) => option.value);
+const OPENING_THRESHOLD = Number(byId("viewer").dataset.threshold);
+const ZOOMS = [byId("zoom").min, byId("zoom").max].map(Number);
 
-async function greyLevels(url) {
-  if (!url) return null;
-  const image = new Image();
-  image.src = url;
-  await image.decode();
-  const context = new OffscreenCanvas(image.width, image.height).getContext("2d");
-  context.drawImage(image, 0, 0);
-  const rgba = context.getImageData(0, 0, image.width, image.height).data;
-  return rgba.filter((_, index) => index % 4 === 0);
+// The crosshair is at `pointer` while that is over a pane, and otherwise at `point`.
+const view = {
+  exam: null,
+  panes: [],
+  position: 0,
+  point: null,
+  pointer: null,
+  centre: null,
+  zoom: 1,
+  threshold: OPENING_THRESHOLD,
+  marked: null,
+};
+
+const activePane = () => view.panes[byId("pane-chooser").selectedIndex];
+const isOn = (id) => byId("overlay").checked && byId(id).checked;
+const colourOf = (kind) => getComputedStyle(byId("viewer")).getPropertyValue(`--${kind}`);
+
+// False if another exam was chosen while this one decoded.
+async function openExam(name) {
+  const index = CASES.indexOf(name);
+  byId("exam").selectedIndex = index;
+  const exam = await decodeExam(JSON.parse(byId(`pictures-${index}`).textContent));
+  if (byId("exam").selectedIndex !== index) return false;
+
+  const hadFocus = byId("panes").contains(document.activeElement);
+  const chosen = Math.max(0, Math.min(byId("pane-chooser").selectedIndex, exam.images.length - 1));
+  view.exam = { ...exam, name };
+  view.panes = exam.images.map((layer) => new Pane(layer, exam.sides));
+  byId("panes").replaceChildren(...view.panes.map((pane) => pane.element));
+  byId("pane-chooser").replaceChildren(...exam.images.map((layer) => new Option(layer.name)));
+  byId("pane-chooser").selectedIndex = chosen;
+  if (hadFocus) activePane().element.focus({ preventScroll: true });
+  byId("facts").replaceChildren(byId(`facts-${index}`).content.cloneNode(true));
+  prepareTables(byId("facts"));
+  prepareRows(byId("facts"));
+
+  const [low, high] = exam.scores.range;
+  byId("slice").max = exam.slices.length - 1;
+  Object.assign(byId("threshold"), { min: low, max: high });
+  byId("lowest-score").textContent = shortNumber(low);
+  byId("highest-score").textContent = shortNumber(high);
+  view.marked = view.pointer = null;
+  resetPicture();
+  moveTo(exam.start);
+  return true;
 }
 
-function shortNumber(value) {
-  return String(Number(value.toPrecision(3)));
+function resetPicture() {
+  const { top, left, height, width } = view.exam.scores.box;
+  view.centre = { down: top + height / 2, across: left + width / 2 };
+  view.zoom = 1;
+  for (const pane of view.panes) pane.resetGreys();
 }
 
-function scoreOf(level) {
-  const [low, high] = exam.range;
-  return low + ((level - 1) / (COLOURS.length - 1)) * (high - low);
+function withinPicture({ down, across }) {
+  const { top, left, height, width } = view.exam.images[0].box;
+  return { down: clamp(down, top, top + height), across: clamp(across, left, left + width) };
 }
 
-function currentSlice(levels) {
-  const size = exam.shape[1] * exam.shape[2];
-  const start = byId("slice").valueAsNumber * size;
-  return levels.subarray(start, start + size);
+// To the nearest slice that the page holds.
+function moveTo(mark) {
+  const distances = view.exam.slices.map((slice) => Math.abs(slice - mark.slice));
+  view.position = distances.indexOf(Math.min(...distances));
+  movePoint(mark);
 }
 
-function paintLayer(context, colourAt, smooth) {
-  const [, rows, columns] = exam.shape;
-  const pixels = new ImageData(columns, rows);
-  for (let index = 0; index < rows * columns; index++) {
-    const colour = colourAt(index);
-    if (colour) pixels.data.set(colour, 4 * index);
+function movePoint(point) {
+  view.point = withinPicture(point);
+  view.pointer = null;
+  if (view.zoom > 1) view.centre = view.point;
+}
+
+function stepSlice(step) {
+  view.position = clamp(view.position + step, 0, view.exam.slices.length - 1);
+}
+
+// The crosshair stays where it is on screen.
+function zoomTo(zoom) {
+  const { down, across } = view.pointer ?? view.point;
+  const ratio = view.zoom / clamp(zoom, ...ZOOMS);
+  view.zoom = clamp(zoom, ...ZOOMS);
+  view.centre = {
+    down: down + ratio * (view.centre.down - down),
+    across: across + ratio * (view.centre.across - across),
+  };
+}
+
+// `kind` is "candidate" or "lesion", and `number` counts from 1.
+function markFinding(kind, number) {
+  const mark = view.exam.marks[`${kind}s`][number - 1];
+  if (!mark) return;
+  view.marked = { ...mark, kind, number };
+  byId("overlay").checked = byId(`show-${kind}`).checked = true;
+  moveTo(mark);
+}
+
+function overlay() {
+  const { exam, position, marked } = view;
+  const [outlines, labels] = [[], []];
+  const outline = (layer, isInside, kind, width) =>
+    outlines.push({ path: outlineOf(layer, position, isInside), colour: colourOf(kind), width });
+  if (isOn("show-mask")) outline(exam.scores, Boolean, "mask", 2);
+  for (const kind of ["lesion", "candidate"]) {
+    const layer = exam[`${kind}s`];
+    if (!layer || !isOn(`show-${kind}`)) continue;
+    outline(layer, Boolean, kind, 3);
+    if (marked?.kind === kind) outline(layer, (level) => level === marked.label, kind, 7);
   }
-  const layer = new OffscreenCanvas(columns, rows);
-  layer.getContext("2d").putImageData(pixels, 0, 0);
-  context.imageSmoothingEnabled = smooth;
-  context.drawImage(layer, 0, 0, canvas.width, canvas.height);
-}
-
-function paintOutline(context, inside) {
-  const [, rows, columns] = exam.shape;
-  const [width, height] = [canvas.width / columns, canvas.height / rows];
-  const at = (row, column) => column >= 0 && column < columns && inside[row * columns + column] > 0;
-  const path = new Path2D();
-  for (let row = 0; row <= rows; row++) {
-    for (let column = 0; column <= columns; column++) {
-      const [x, y] = [column * width, row * height];
-      if (at(row, column) !== at(row - 1, column)) path.rect(x, y, width, 0);
-      if (at(row, column) !== at(row, column - 1)) path.rect(x, y, 0, height);
-    }
+  if (marked?.slice === exam.slices[position] && isOn(`show-${marked.kind}`)) {
+    labels.push({ point: marked, text: marked.number, colour: colourOf(marked.kind) });
   }
-  context.lineJoin = "round";
-  for (const [colour, lineWidth] of [["#000", 7], ["#3ff5ff", 3.5]]) {
-    Object.assign(context, { strokeStyle: colour, lineWidth }).stroke(path);
-  }
+  const alpha = 2.55 * byId("opacity").valueAsNumber;
+  const isPainted = (level) => level > 0 && scoreOf(exam.scores, level) >= view.threshold;
+  const paint = (level) => (isPainted(level) ? [...COLOURS[level - 1], alpha] : [0, 0, 0, 0]);
+  return {
+    outlines,
+    labels,
+    map: byId("overlay").checked ? colouredSlice(exam.scores, position, paint) : null,
+    crosshair: byId("overlay").checked ? (view.pointer ?? view.point) : null,
+  };
 }
 
 function draw() {
-  if (!exam) return;
+  const drawn = overlay();
+  view.panes.forEach((pane, index) => {
+    pane.draw(view, index ? { ...drawn, map: null } : drawn);
+    pane.showValue(view.position, view.pointer ?? view.point);
+    pane.element.classList.toggle("active", pane === activePane());
+  });
+  showReadout();
+  showSliders();
+  for (const row of byId("facts").querySelectorAll("tr[data-case]")) {
+    const isMarked = view.marked && Number(row.dataset[view.marked.kind]) === view.marked.number;
+    row.setAttribute("aria-current", Boolean(isMarked));
+  }
+  byId("viewer").dataset.showing = view.exam.name;
+}
+
+function sliceName() {
+  const { numbers, slices, of } = view.exam;
+  return `${numbers[slices[view.position]]} ${of}`;
+}
+
+function showReadout() {
+  const { exam, position, marked } = view;
+  const point = view.pointer ?? view.point;
+  const level = levelAt(exam.scores, position, point);
+  const place = [exam.slices[position], point.down, point.across, 1];
+  const lps = exam.toLps.map((row) => Math.round(row.reduce((sum, x, i) => sum + x * place[i], 0)));
+  const isAbsent = marked && !(marked.label && exam.slices.includes(marked.slice));
+  byId("readout").value = [
+    `${exam.name}, slice ${sliceName()}`,
+    level ? `score ${scoreOf(exam.scores, level).toFixed(2)}` : "outside the mask",
+    `LPS ${lps.map(shortNumber).join(", ")} mm`,
+    ...(isAbsent ? [`${marked.kind} ${marked.number} lies beyond these pictures`] : []),
+  ].join(" · ");
+}
+
+function showSliders() {
+  const { layer, width, level } = activePane();
+  const sliders = {
+    slice: [view.position, sliceName()],
+    zoom: [view.zoom, `${view.zoom.toFixed(1)}×`],
+    window: [width, shortNumber(valueOf(layer, width) - valueOf(layer, 0))],
+    level: [level, shortNumber(valueOf(layer, level))],
+    opacity: [byId("opacity").value, `${byId("opacity").value}%`],
+    threshold: [view.threshold, shortNumber(view.threshold)],
+  };
+  for (const [id, [value, text]] of Object.entries(sliders)) {
+    byId(id).value = value;
+    byId(id).setAttribute("aria-valuetext", text);
+    byId(`${id}-text`).textContent = text;
+  }
+  const [low, high] = view.exam.scores.range;
+  byId("hidden-scores").style.width = `${clamp((100 * (view.threshold - low)) / (high - low), 0, 100)}%`;
+}
+
+// The panes side by side, each named, above a line that says what they show.
+function savePanes() {
+  const size = view.panes[0].canvas.width;
+  const canvas = Object.assign(document.createElement("canvas"), { width: size * view.panes.length, height: size + 44 });
   const context = canvas.getContext("2d");
-  const [t2, scores] = [currentSlice(exam.t2), currentSlice(exam.scores)];
-  const opacity = byId("opacity").valueAsNumber;
-  const shown = (level) => level > 0 && scoreOf(level) >= threshold;
-  paintLayer(context, (i) => [t2[i], t2[i], t2[i], 255], true);
-  paintLayer(context, (i) => shown(scores[i]) && [...COLOURS[scores[i] - 1], 2.55 * opacity], false);
-  if (exam.lesions && byId("outline").checked) paintOutline(context, currentSlice(exam.lesions));
-
-  const [low, high] = exam.range;
-  byId("slice-text").value = `${byId("slice").valueAsNumber + 1} of ${exam.shape[0]}`;
-  byId("opacity-text").value = `${opacity}%`;
-  byId("threshold-text").value = shortNumber(threshold);
-  byId("hidden-scores").style.width = `${Math.max(0, (100 * (threshold - low)) / (high - low))}%`;
-  byId("readout").textContent = "";
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  view.panes.forEach((pane, index) => {
+    context.drawImage(pane.canvas, index * size, 0);
+    write(context, pane.layer.name, { x: index * size, y: 54 }, "#fff");
+    write(context, view.exam.sides[0], { x: index * size, y: size / 2 }, "#fff");
+  });
+  const caption = `${view.exam.name}, slice ${sliceName()}, ${document.body.dataset.kind} data`;
+  write(context, caption, { x: 0, y: size + 46 }, "#fff");
+  canvas.toBlob((blob) => download(blob, view.exam.name, "png"));
 }
-
-function setTexts(selector, texts) {
-  document.querySelectorAll(selector).forEach((element, index) => (element.textContent = texts[index]));
-}
-
-async function showExam(index) {
-  const chooser = byId("exam");
-  chooser.selectedIndex = index;
-  const stored = JSON.parse(byId(`pictures-${index}`).textContent);
-  const [t2, scores, lesions] = await Promise.all([stored.t2, stored.scores, stored.lesions].map(greyLevels));
-  if (chooser.selectedIndex !== index) return; // Another exam was chosen while this one decoded.
-  exam = { ...stored, t2, scores, lesions };
-
-  const [low, high] = exam.range;
-  canvas.width = CANVAS_WIDTH * Math.min(1, exam.aspect);
-  canvas.height = canvas.width / exam.aspect;
-  Object.assign(byId("slice"), { max: exam.shape[0] - 1, value: exam.start });
-  Object.assign(byId("threshold"), { min: low, max: high, value: threshold });
-  byId("outline").disabled = !lesions;
-  byId("outline-text").textContent = lesions ? "Outline of the true lesions" : "This exam has no labels";
-  setTexts(".side", exam.sides);
-  setTexts(".colour-ticks span", [low, (low + high) / 2, high].map(shortNumber));
-  document.querySelectorAll(".exam-facts").forEach((facts, other) => (facts.hidden = other !== index));
-  draw();
-  byId("viewer").dataset.showing = index;
-}
-
-function stepExam(step) {
-  const chooser = byId("exam");
-  showExam((chooser.selectedIndex + step + chooser.length) % chooser.length);
-}
-
-// At either end of the stack the wheel scrolls the page again.
-function scrollSlices(event) {
-  const slice = byId("slice");
-  const next = slice.valueAsNumber + Math.sign(event.deltaY);
-  if (event.ctrlKey || next < 0 || next > Number(slice.max)) return;
-  event.preventDefault();
-  wheelTravel += Math.abs(event.deltaY);
-  if (wheelTravel < WHEEL_STEP) return;
-  wheelTravel = 0;
-  slice.value = next;
-  draw();
-}
-
-function showScoreUnder(event) {
-  if (!exam) return;
-  const [, rows, columns] = exam.shape;
-  const row = Math.floor((event.offsetY / canvas.clientHeight) * rows);
-  const column = Math.floor((event.offsetX / canvas.clientWidth) * columns);
-  const level = currentSlice(exam.scores)[row * columns + column];
-  byId("readout").textContent = level ? `score ${scoreOf(level).toFixed(2)}` : "";
-}
-
-document.querySelector(".colour-bar").style.background =
-  `linear-gradient(to right, ${COLOURS.map((rgb) => `rgb(${rgb})`)})`;
-for (const id of ["slice", "opacity", "outline"]) byId(id).addEventListener("input", draw);
-byId("threshold").addEventListener("input", (event) => {
-  threshold = event.target.valueAsNumber;
-  draw();
-});
-byId("exam").addEventListener("change", () => stepExam(0));
-byId("previous").addEventListener("click", () => stepExam(-1));
-byId("next").addEventListener("click", () => stepExam(1));
-canvas.addEventListener("wheel", scrollSlices, { passive: false });
-canvas.addEventListener("mousemove", showScoreUnder);
-for (const link of document.querySelectorAll("[data-view]")) {
-  link.addEventListener("click", () => showExam(Number(link.dataset.view)));
-}
-showExam(0);
