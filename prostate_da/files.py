@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import math
 import os
 import re
 import shutil
@@ -69,11 +70,20 @@ def cache_folder(chosen: str | Path | None) -> Path:
         raise InputError("there is no home folder to keep the cache in", remedy) from error
 
 
-def remove_unused(folder: Path, pattern: str, days: float) -> None:
-    """Remove the files that match `pattern` and were last touched longer ago than that."""
+def remove_unused(folder: Path, pattern: str, days: float, most_bytes: float = math.inf) -> None:
+    """Drop what has gone unused for `days`, and the longest unused of what exceeds `most_bytes`.
+
+    What was used in the last day stays, as another run may be reading it.
+    """
+    files, total = [], 0
     for path in folder.glob(pattern):
-        with suppress(OSError):  # Another run may be removing it too.
-            if time.time() - path.stat().st_mtime > days * 86_400:
+        with suppress(OSError):  # Another run may be dropping it too.
+            status = path.stat()
+            files.append(((time.time() - status.st_mtime) / 86_400, status.st_size, path))
+    for unused_days, size, path in sorted(files):
+        total += size
+        if unused_days > (days if total <= most_bytes else 1):
+            with suppress(OSError):
                 path.unlink()
 
 

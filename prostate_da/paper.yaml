@@ -4,6 +4,7 @@
 features:
   normalise: false
   context: false
+  register: false
 
 # Exact OT picks 1,500 of 50,000 target voxels for 1,500 source voxels, 40% of them cancer.
 matching:

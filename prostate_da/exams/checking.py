@@ -10,10 +10,14 @@ import numpy as np
 from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions
+from prostate_da.exams.preparing import on_plane
 from prostate_da.features.dce import analyse_dce
+from prostate_da.features.plane import WorkingPlane
+from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.imaging.labels import read_labels
 from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic
-from prostate_da.imaging.volume import Grid
+from prostate_da.imaging.resample import resample
+from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.manifest.checks import ExamFacts, has_sequence
 from prostate_da.manifest.records import ExamRecord, sources_of
 
@@ -44,6 +48,7 @@ def check_exam(record: ExamRecord, findings: list[Finding]) -> CheckedExam | Non
         findings += exam.findings
         b_value = exam.b_value or b_value
         images |= exam.images | _checked_dce(exam, record, findings)
+        images.pop("dce", None)
     with collecting_errors(findings):
         lesions = load_lesions(record, anatomy, findings)
     return CheckedExam(anatomy, images, lesions, b_value)
@@ -99,7 +104,11 @@ def _checked_dce(exam: Exam, record: ExamRecord, findings: list[Finding]) -> dic
     """Test the curve. Gives the first time point, and the one at which the gland is brightest."""
     if exam.dce is None or exam.dce_times_s is None:
         return {}
+    anatomy, (dce, times_s) = exam.anatomy, (exam.dce, exam.dce_times_s)
+    plane = WorkingPlane(anatomy.mask, anatomy.grid.spacing_mm, FeatureRecipe.spacing_mm)
+    frames = on_plane(dce, anatomy, plane)
     with collecting_errors(findings), located(file=record.sequences["dce"]):
-        analyse_dce(exam.dce, exam.dce_times_s, exam.anatomy.mask, findings, curves=False)
-    peak = int(exam.dce[exam.anatomy.mask].mean(axis=0).argmax())
-    return {f"dce at {exam.dce_times_s[i]:.0f} s": exam.dce[..., i] for i in (0, peak)}
+        analyse_dce(frames, times_s, plane.mask, findings, curves=False)
+    peak = int(frames[plane.mask].mean(axis=0).argmax())
+    shown = {f"dce at {times_s[i]:.0f} s": Volume(dce.data[..., i], dce.grid) for i in (0, peak)}
+    return {name: resample(frame, anatomy.grid, fill=None) for name, frame in shown.items()}

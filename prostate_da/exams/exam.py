@@ -7,7 +7,7 @@ import numpy as np
 from prostate_da.errors import Finding
 from prostate_da.features.previews import Preview
 from prostate_da.features.profile import Profile
-from prostate_da.imaging.volume import Grid
+from prostate_da.imaging.volume import Grid, Volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,8 @@ class Anatomy:
     `grid` is the T2's own voxels, cropped to the mask and a margin, with axes (slice, row, column)
     running towards superior, posterior and left. Per-voxel tables list `array[mask]` in that
     order, however the files were stored. `t2_grid` is the whole T2 as stored. `image_numbers`
-    has each slice's DICOM series and image number. `adc` is there if the features use it.
+    has each slice's DICOM series and image number. `adc` is there, within the mask, if the
+    features use it.
     """
 
     t2_grid: Grid
@@ -29,16 +30,25 @@ class Anatomy:
     adc: np.ndarray | None = None
 
 
+def on_mask(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The volume that has `values` at the mask's voxels, and 0 elsewhere."""
+    volume = np.zeros(mask.shape, values.dtype)
+    volume[mask] = values
+    return volume
+
+
 @dataclass(frozen=True, eq=False)
 class Exam:
     """Finite float32 arrays on `anatomy.grid`. It holds no labels.
 
-    `images` has the 3D sequences, `t2` included, with ADC in 10⁻⁶ mm²/s. `dce` has time last.
+    `images` has the 3D sequences, `t2` included, with ADC in 10⁻⁶ mm²/s. That of `dce` is
+    its last frame. The whole series is in `dce`, on its own voxels and with time last, as it could
+    take gigabytes on the T2's.
     """
 
     anatomy: Anatomy
     images: dict[str, np.ndarray]
-    dce: np.ndarray | None = None
+    dce: Volume | None = None
     dce_times_s: np.ndarray | None = None
     b_value: float | None = None
     findings: list[Finding] = field(default_factory=list)

@@ -13,7 +13,7 @@ from prostate_da.exams.headers import check_series
 from prostate_da.exams.image_numbers import image_numbers
 from prostate_da.exams.masks import read_gland, read_lesions, read_zones
 from prostate_da.exams.outlines import Outlines
-from prostate_da.exams.placing import Placed, place_image
+from prostate_da.exams.placing import Placed, cut_to, place_image
 from prostate_da.imaging import diffusion, geometry
 from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic, read_volume
 from prostate_da.imaging.resample import resample
@@ -58,7 +58,7 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
     findings: list[Finding] = []
     anatomy = load_anatomy(record, findings)
     images, mask = {"t2": anatomy.t2}, anatomy.mask
-    dwi = times_s = b_value = None
+    dwi = dce = times_s = b_value = None
     for name in dict.fromkeys(name for name in sequences if name != "t2"):
         column = record.column_for(name)
         source = source_of(record, column)
@@ -75,14 +75,16 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
                 volume = read_3d(source, found, adc=name == "adc")
             check_series(record, column, found)
             # In an image_<name>, such as a subtraction, 0 may well be a value.
-            values, covered = place_image(
+            volume, covered = cut_to(
                 volume, anatomy.grid, anatomy.mask, found, may_be_padded=name in SEQUENCES
             )
+            if name == "dce":
+                dce, volume = volume, Volume(volume.data[..., -1], volume.grid)
+            values = resample(volume, anatomy.grid, fill=None)
             mask = mask & covered
             _check_left(mask, anatomy.mask)
             _warn_if_blank(values[mask], found)
             images[name] = _in_adc_units(values, mask, found) if name == "adc" else values
-    dce = images.pop("dce", None)
     findings = list(dict.fromkeys(findings))  # The DWI may have served twice.
     anatomy = replace(anatomy, mask=mask, adc=images.get("adc"))
     return Exam(anatomy, images, dce, times_s, b_value, findings)

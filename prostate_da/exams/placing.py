@@ -42,8 +42,23 @@ def place_image(
     nearest: bool = False,
     may_be_padded: bool = False,
 ) -> Placed:
-    """A 3D or 4D image on `grid`. It must have values for at least half of `mask`.
+    """A 3D or 4D image on `grid`."""
+    volume, covered = cut_to(volume, grid, mask, findings, nearest, may_be_padded)
+    values = resample(volume, grid, nearest=nearest, fill=None)
+    return Placed(values.astype(np.float32, copy=False), covered)
 
+
+def cut_to(
+    volume: Volume,
+    grid: Grid,
+    mask: np.ndarray,
+    findings: list[Finding],
+    nearest: bool = False,
+    may_be_padded: bool = False,
+) -> tuple[Volume, np.ndarray]:
+    """The image's own voxels around `grid` with its gaps filled, and what they cover of `grid`.
+
+    It must have values for at least half of `mask`.
     With `may_be_padded`, blank slices are not values. Nor are blocks of zeros that reach from the
     image's edge past the rim of the mask.
     """
@@ -71,8 +86,7 @@ def place_image(
         lost, total = np.count_nonzero(mask & ~covered), np.count_nonzero(mask)
         told = f"{lost:,} of {total:,} gland voxels ({lost / total:.1%}) {' or '.join(causes)}"
         _report_share(lost / total, told, findings)
-    values = resample(volume, grid, nearest=nearest, fill=None)
-    return Placed(values.astype(np.float32, copy=False), covered)
+    return volume, covered
 
 
 def place_labels(labels: Volume, t2_grid: Grid, findings: list[Finding]) -> np.ndarray:

@@ -38,47 +38,47 @@ def family_of(name: str) -> str:
     return FAMILY.get(feature, "other")
 
 
-def extract_features(images: WorkingImages, names: Sequence[str], *, normalise: bool) -> np.ndarray:
-    """A float32 column for each of `names`. Nothing else is computed."""
-    blocks = []
-    if not set(CURVE_NAMES).isdisjoint(names):
-        curves = images.dce_analysis[1]
-        assert curves is not None
-        blocks.append((CURVE_NAMES, curves))
-    if working := list(_working_blocks(images, set(names), normalise)):
-        working_names, working_table = _side_by_side(working)
-        blocks.append((working_names, images.plane.to_exam_rows(working_table)))
-    return in_order(blocks, names)
+def extract_features(
+    images: WorkingImages, names: Sequence[str], *, normalise: bool, rows: np.ndarray | None = None
+) -> np.ndarray:
+    """A float32 column for each of `names`, at the exam's mask voxels or at those `rows` of them.
+
+    Nothing else is computed, and a value has the same bits whatever else is asked for.
+    """
+    blend = images.plane.blend(rows)
+    blocks = list(_working_blocks(images, set(names), normalise, blend.needed))
+    return blend.of(in_order(blocks, names))
 
 
 def in_order(blocks: list[Block], names: Sequence[str]) -> np.ndarray:
-    computed_names, table = _side_by_side(blocks)
-    return table.take([computed_names.index(name) for name in names], axis=1)
+    computed = [name for block_names, _ in blocks for name in block_names]
+    columns = {name: column for column, name in enumerate(computed)}
+    table = np.hstack([table for _, table in blocks], dtype=np.float32)
+    return table.take([columns[name] for name in names], axis=1)
 
 
-def _working_blocks(images: WorkingImages, wanted: set[str], normalise: bool) -> Iterator[Block]:
+def _working_blocks(
+    images: WorkingImages, wanted: set[str], normalise: bool, needed: np.ndarray
+) -> Iterator[Block]:
+    """Features at the working voxels `needed`, which lie in the plane's mask."""
+
     def among(sequence: str, features: Sequence[str]) -> list[str]:
         return [feature for feature in features if f"{sequence}.{feature}" in wanted]
 
-    mask, gland = images.plane.mask, GlandContext(images.smoother)
+    rows, gland = needed[images.plane.mask], GlandContext(images.smoother)
     if positions := among("gland", POSITION_FEATURES):
-        yield [f"gland.{name}" for name in positions], gland.position_block(positions)
-    for sequence in images.sequences:
+        yield [f"gland.{name}" for name in positions], gland.position_block(positions)[rows]
+    for sequence, image in images.resampled.items():
         if local := among(sequence, BLOCK_FEATURES):
             # ADC is a physical quantity, and keeps its units.
-            prepared = images.standardised if normalise and sequence != "adc" else images.resampled
-            yield (
-                [f"{sequence}.{name}" for name in local],
-                image_block(prepared(sequence), mask, local),
-            )
+            prepared = images.standardised(sequence) if normalise and sequence != "adc" else image
+            table = image_block(prepared, images.plane.mask, local, needed)
+            yield [f"{sequence}.{name}" for name in local], table
         if context := among(sequence, IMAGE_CONTEXT_FEATURES):
             table = gland.image_block(images.contrast(sequence), context)
-            yield [f"{sequence}.{name}" for name in context], table
+            yield [f"{sequence}.{name}" for name in context], table[rows]
+    if images.curves is not None:
+        yield CURVE_NAMES, images.curves[rows]
     if DIFFUSION_SCORE in wanted:
-        diffusion = {name: images.denoised(name) for name in _DIFFUSION if name in images.sequences}
-        yield [DIFFUSION_SCORE], diffusion_score(diffusion, images.reference)[mask][:, None]
-
-
-def _side_by_side(blocks: list[Block]) -> Block:
-    names = [name for block_names, _ in blocks for name in block_names]
-    return names, np.hstack([table for _, table in blocks], dtype=np.float32)
+        diffusion = {name: images.denoised(name) for name in _DIFFUSION if name in images.resampled}
+        yield [DIFFUSION_SCORE], diffusion_score(diffusion, images.reference)[needed][:, None]

@@ -18,7 +18,7 @@ vectorised = kernel_with(fastmath={"reassoc", "nnan", "ninf", "nsz"})
 
 @vectorised
 def fill_moments(
-    strip: np.ndarray, starts: np.ndarray, places: np.ndarray, table: np.ndarray
+    strip: np.ndarray, starts: np.ndarray, table_columns: np.ndarray, table: np.ndarray
 ) -> None:
     """Two passes in float64, so that neither a large offset nor a tiny scale costs accuracy."""
     for voxel in range(len(starts)):
@@ -40,13 +40,13 @@ def fill_moments(
         kurtosis = AREA * fourth / (second * second) - 3 if second > 0 else 0.0
         values = (mean, sd, first / AREA, skewness, kurtosis)
         for feature in range(len(values)):
-            if places[feature] >= 0:
-                table[voxel, places[feature]] = values[feature]
+            if table_columns[feature] >= 0:
+                table[voxel, table_columns[feature]] = values[feature]
 
 
 @vectorised
 def fill_range(
-    strip: np.ndarray, starts: np.ndarray, places: np.ndarray, table: np.ndarray
+    strip: np.ndarray, starts: np.ndarray, table_columns: np.ndarray, table: np.ndarray
 ) -> None:
     for voxel in range(len(starts)):
         window = strip[starts[voxel] :]
@@ -54,15 +54,15 @@ def fill_range(
         for pixel in range(AREA):
             low = window[pixel] if window[pixel] < low else low
             high = window[pixel] if window[pixel] > high else high
-        table[voxel, places[0]] = high - low
+        table[voxel, table_columns[0]] = high - low
 
 
 def fill_median(
-    strip: np.ndarray, starts: np.ndarray, places: np.ndarray, table: np.ndarray
+    strip: np.ndarray, starts: np.ndarray, table_columns: np.ndarray, table: np.ndarray
 ) -> None:
     medians = np.empty(len(starts), np.int32)
     _medians(_ordered(strip.view(np.int32)), starts, medians)
-    table[:, places[0]] = _ordered(medians).view(np.float32)
+    table[:, table_columns[0]] = _ordered(medians).view(np.float32)
 
 
 def _ordered(bits: np.ndarray) -> np.ndarray:

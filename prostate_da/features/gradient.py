@@ -27,7 +27,7 @@ _DOWN = np.outer(_BELL, _STEPS * _BELL).ravel()
 
 @kernel
 def fill_edges(
-    strip: np.ndarray, starts: np.ndarray, places: np.ndarray, table: np.ndarray
+    strip: np.ndarray, starts: np.ndarray, table_columns: np.ndarray, table: np.ndarray
 ) -> None:
     """The 3 × 3 filters. Neighbours are named by the compass, with north in the row above."""
     for voxel in range(len(starts)):
@@ -52,13 +52,13 @@ def fill_edges(
             n + e + s + w,
         )
         for feature in range(len(values)):
-            if places[feature] >= 0:
-                table[voxel, places[feature]] = values[feature]
+            if table_columns[feature] >= 0:
+                table[voxel, table_columns[feature]] = values[feature]
 
 
 @kernel_with(fastmath={"reassoc"})
 def fill_gaussian_gradient(
-    strip: np.ndarray, starts: np.ndarray, places: np.ndarray, table: np.ndarray
+    strip: np.ndarray, starts: np.ndarray, table_columns: np.ndarray, table: np.ndarray
 ) -> None:
     for voxel in range(len(starts)):
         window = strip[starts[voxel] :]
@@ -67,4 +67,4 @@ def fill_gaussian_gradient(
         for pixel in range(AREA):
             across += _ACROSS[pixel] * (window[pixel] - centre)
             down += _DOWN[pixel] * (window[pixel] - centre)
-        table[voxel, places[0]] = math.sqrt(across * across + down * down)
+        table[voxel, table_columns[0]] = math.sqrt(across * across + down * down)

@@ -7,7 +7,7 @@ voxel's features do not depend on the voxels before it.
 
 import numpy as np
 
-from prostate_da.features.windows import AREA, CENTRE, WIDTH
+from prostate_da.features.windows import AREA, WIDTH
 from prostate_da.jit import kernel, kernel_with
 
 LEVELS = 32
@@ -70,10 +70,16 @@ _inlined = kernel_with(forceinline=True)
 
 
 def fill_texture(
-    strip: np.ndarray, starts: np.ndarray, places: np.ndarray, table: np.ndarray
+    strip: np.ndarray,
+    starts: np.ndarray,
+    table_columns: np.ndarray,
+    table: np.ndarray,
+    *,
+    values: np.ndarray,
 ) -> None:
+    """The grey levels span the range of `values`."""
     levels = np.zeros(WIDTH + len(strip), np.uint8)  # The first column needs one before it.
-    low, high = _robust_range(strip[starts + CENTRE])
+    low, high = _robust_range(values)
     if low < high:
         _quantise(strip, low, high - low, levels[WIDTH:])
 
@@ -83,7 +89,7 @@ def fill_texture(
     cells[0] = sums[0] = differences[0] = _PAIRS
     cells[:LEVELS] += _PAIRS
     recent = np.zeros(_REMEMBERED, np.uint32)
-    _slide(levels, starts, cells, sums, differences, recent, places, table)
+    _slide(levels, starts, cells, sums, differences, recent, table_columns, table)
 
 
 def _robust_range(values: np.ndarray) -> tuple[float, float]:
@@ -106,7 +112,7 @@ def _slide(
     sums: np.ndarray,
     differences: np.ndarray,
     recent: np.ndarray,
-    places: np.ndarray,
+    table_columns: np.ndarray,
     table: np.ndarray,
 ) -> None:
     entropy = step = 0
@@ -147,8 +153,8 @@ def _slide(
             dissimilarity,
         )
         for feature in range(len(values)):
-            if places[feature] >= 0:
-                table[voxel, places[feature]] = values[feature]
+            if table_columns[feature] >= 0:
+                table[voxel, table_columns[feature]] = values[feature]
 
 
 # The casts below keep sums narrow, which lets the loops run in vector lanes.

@@ -1,8 +1,26 @@
 """The study's one in-plane spacing: images go to it, and features come back to the T2's voxels."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from prostate_da.jit import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """Bilinear interpolation at some of an exam's voxels, from the working voxels `needed`."""
+
+    needed: np.ndarray
+    corner_rows: np.ndarray
+    weights: np.ndarray
+
+    def of(self, table: np.ndarray) -> np.ndarray:
+        """`table` has a row for each voxel of `needed`."""
+        table = np.ascontiguousarray(table, dtype=np.float32)
+        rows = np.empty((len(self.weights), table.shape[1]), dtype=np.float32)
+        _blend_rows(table, self.corner_rows, self.weights, rows)
+        return rows
 
 
 class WorkingPlane:
@@ -13,36 +31,24 @@ class WorkingPlane:
 
     def __init__(self, exam_mask: np.ndarray, exam_spacing_mm: np.ndarray, spacing_mm: float):
         # Rounded, so that the precision of a file's header cannot change the grid.
-        self._steps = np.round(spacing_mm / np.asarray(exam_spacing_mm[1:], dtype=float), 4)
+        self.steps = np.round(spacing_mm / np.asarray(exam_spacing_mm[1:], dtype=float), 4)
         self.spacing_mm = np.array([round(float(exam_spacing_mm[0]), 3), spacing_mm, spacing_mm])
-        sizes = np.floor((np.array(exam_mask.shape[1:]) - 1) / self._steps).astype(int) + 2
+        sizes = np.floor((np.array(exam_mask.shape[1:]) - 1) / self.steps).astype(int) + 2
         self._exam_mask = exam_mask
         self.shape = (exam_mask.shape[0], int(sizes[0]), int(sizes[1]))
 
-        slices, rows, columns = np.nonzero(exam_mask)
-        top, down = np.divmod(rows / self._steps[0], 1)
-        left, right = np.divmod(columns / self._steps[1], 1)
-        first = np.ravel_multi_index((slices, top.astype(int), left.astype(int)), self.shape)
-        below, beside = (down > 0) * self.shape[2], right > 0
-        corners = np.stack([first, first + beside, first + below, first + below + beside], axis=1)
-        weights = [(1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right]
-
-        self.mask = np.zeros(self.shape, dtype=bool)
-        self.mask.ravel()[corners] = True
-        if self._steps.min() <= 0.5:  # On so fine a grid the corners alone would leave holes.
+        self._exam_voxels = np.nonzero(exam_mask)
+        self.mask = self._covering(self._corners(self._exam_voxels))
+        if self.steps.min() <= 0.5:  # On so fine a grid the corners alone would leave holes.
             near_rows, near_columns = (
                 np.rint(np.arange(size) * step).astype(int).clip(max=old_size - 1)
-                for size, step, old_size in zip(
-                    sizes, self._steps, exam_mask.shape[1:], strict=True
-                )
+                for size, step, old_size in zip(sizes, self.steps, exam_mask.shape[1:], strict=True)
             )
             self.mask |= exam_mask[:, near_rows][:, :, near_columns]
-        self._corner_rows = (np.cumsum(self.mask, dtype=np.int32) - 1)[corners]
-        self._weights = np.stack(weights, axis=1).astype(np.float32)
 
     def resample(self, image: np.ndarray) -> np.ndarray:
         """`image` on the working grid, blurred first where that grid is coarser."""
-        for size, step in zip(self.shape[1:], self._steps, strict=True):
+        for size, step in zip(self.shape[1:], self.steps, strict=True):
             # Each pass resamples the rows and then swaps them with the columns.
             pixels = np.require(image, np.float32, ["C", "W"])
             image = np.empty((len(pixels), size, pixels.shape[2]), np.float32)
@@ -57,12 +63,33 @@ class WorkingPlane:
         total, weight = (self.resample(each)[self.mask] for each in (volume, self._exam_mask))
         return total / np.maximum(weight, np.float32(1e-6))
 
-    def to_exam_rows(self, table: np.ndarray) -> np.ndarray:
-        """A row for each of the exam's mask voxels, from a row for each of `mask`'s."""
-        table = np.ascontiguousarray(table, dtype=np.float32)
-        rows = np.empty((len(self._weights), table.shape[1]), dtype=np.float32)
-        _blend_rows(table, self._corner_rows, self._weights, rows)
-        return rows
+    def blend(self, rows: np.ndarray | None = None) -> Blend:
+        """To those `rows` of the exam's mask voxels, or to all of them from all of `mask`."""
+        voxels = self._exam_voxels if rows is None else tuple(i[rows] for i in self._exam_voxels)
+        corners = self._corners(voxels)
+        needed = self.mask if rows is None else self._covering(corners)
+        down, right = (self._between(axis)[1][voxels[axis]] for axis in (1, 2))
+        weights = [(1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right]
+        corner_rows = (np.cumsum(needed, dtype=np.int32) - 1)[corners]
+        return Blend(needed, corner_rows, np.stack(weights, axis=1, dtype=np.float32))
+
+    def _between(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each of the exam's indices, the working one before it and the share of a step on."""
+        before, share = np.divmod(np.arange(self._exam_mask.shape[axis]) / self.steps[axis - 1], 1)
+        return before.astype(np.int32), share
+
+    def _corners(self, voxels: tuple[np.ndarray, ...]) -> np.ndarray:
+        """The flat indices of the four working voxels around each of the exam's `voxels`."""
+        (top, down), (left, right) = self._between(1), self._between(2)
+        (slices, rows, columns), (_, height, width) = voxels, self.shape
+        first = (slices * height + top[rows]) * width + left[columns]
+        below, beside = (down > 0)[rows] * width, (right > 0)[columns]
+        return np.stack([first, first + beside, first + below, first + below + beside], axis=1)
+
+    def _covering(self, corners: np.ndarray) -> np.ndarray:
+        mask = np.zeros(self.shape, dtype=bool)
+        mask.ravel()[corners] = True
+        return mask
 
 
 def _half_bell(step: float) -> np.ndarray:

@@ -33,9 +33,9 @@ def previews_of(images: WorkingImages) -> dict[str, Preview]:
     _, rows, columns = nonzero_box(images.plane.mask, (0, margin, margin))
     corner_mm = rows.start * spacing_mm, columns.start * spacing_mm
     mask, previews = images.plane.mask[:, rows, columns], {}
-    for sequence in images.sequences:
+    for sequence in images.resampled:
         if sequence != "t2":
-            crop = images.resampled(sequence)[:, rows, columns]
+            crop = images.resampled[sequence][:, rows, columns]
             span = value_range(crop, mask)
             previews[sequence] = Preview(as_levels(crop, *span), span, corner_mm, spacing_mm)
     return previews

@@ -4,26 +4,21 @@ from itertools import combinations
 
 import numpy as np
 
-from prostate_da.features.images import WorkingImages
-
 # name -> (value, the least change in it that means anything)
 Profile = dict[str, tuple[float, float]]
 
 
-def image_profile(working: WorkingImages) -> Profile:
-    plane, scans = working.plane, working.scans
-    images = {sequence: working.resampled(sequence) for sequence in scans.images}
-    if scans.dce is not None:
-        images["dce"] = plane.resample(scans.dce[..., -1])
+def image_profile(images: dict[str, np.ndarray], mask: np.ndarray) -> Profile:
+    """Of images on the working plane. A DCE's last frame stands for it."""
     profile: Profile = {}
     values = {}
     for sequence, image in images.items():
-        values[sequence] = image[plane.mask].astype(float)
+        values[sequence] = image[mask].astype(float)
         low, median, high = np.percentile(values[sequence], [10, 50, 90])
         level = abs(median) + (high - low) or 1.0
         # Blind to edges along either axis and to gradients, so mostly noise is left.
         ripple = np.diff(np.diff(np.pad(image, ((0, 0), (1, 1), (1, 1)), "edge"), 2, 1), 2, 2)
-        noise = np.abs(ripple[plane.mask]).mean(dtype=float) / level
+        noise = np.abs(ripple[mask]).mean(dtype=float) / level
         profile[f"{sequence} level"] = (float(np.log(level)), 0.1 if sequence == "adc" else 0.3)
         profile[f"{sequence} contrast"] = (float(np.log((high - low) / level + 0.01)), 0.15)
         profile[f"{sequence} noise"] = (float(np.log(noise + 0.001)), 0.15)

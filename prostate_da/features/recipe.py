@@ -13,7 +13,7 @@ class FeatureRecipe:
     spacing_mm: float = 0.8
     normalise: bool = True
     context: bool = True
-    register: bool = False
+    register: bool = True
 
 
 @dataclass(frozen=True)

@@ -35,13 +35,17 @@ def gather_windows(image: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.
         [*np.unravel_index(voxels[firsts], image.shape), np.diff(firsts, append=len(voxels))]
     )
     _copy_runs(pixels, runs, _reflected(rows), _reflected(columns), strip)
-    if not -LARGEST_VALUE <= strip.min() <= strip.max() <= LARGEST_VALUE:
+    require_ordinary_values(strip)
+    return strip, starts
+
+
+def require_ordinary_values(pixels: np.ndarray) -> None:
+    if not -LARGEST_VALUE <= pixels.min() <= pixels.max() <= LARGEST_VALUE:
         raise InputError(
-            f"the image has values from {strip.min():g} to {strip.max():g} around the mask; "
+            f"the image has values from {pixels.min():g} to {pixels.max():g} around the mask; "
             f"expected finite values within ±{LARGEST_VALUE:g}",
             "Replace the values that stand for missing data, or export the image again.",
         )
-    return strip, starts
 
 
 def _reflected(length: int) -> np.ndarray:

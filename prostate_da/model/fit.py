@@ -26,12 +26,12 @@ _HIGHEST_THRESHOLD = 0.99
 
 @dataclass(frozen=True, eq=False)
 class SourceExam:
-    """`arrays` gives its table, labels and anatomy, so that exams are in memory one at a time.
+    """`arrays` gives its table by a plan, its labels and its anatomy, one exam at a time.
 
     `patient` and `scanner` are its numbers in the samples.
     """
 
-    arrays: Callable[[], tuple[np.ndarray, np.ndarray, Anatomy]]
+    arrays: Callable[[FeaturePlan], tuple[np.ndarray, np.ndarray, Anatomy]]
     patient: int
     scanner: int
     profile: Profile
@@ -64,13 +64,14 @@ def fit_model(
     with progress("Ranking features and training"):
         adapted = adapt(domains, settings, ranking)
     smoothing_mm = SMOOTHING_MM * settings.spatial
+    plan = replace(plan, names=adapted.classifier.reads)
     score = partial(
-        _scores, names=domains.names, smoothing_mm=smoothing_mm, most=SCORED_VOXELS // len(source)
+        _scores, plan=plan, smoothing_mm=smoothing_mm, most=SCORED_VOXELS // len(source)
     )
     jobs = [(exam, adapted.for_source(exam.patient, exam.scanner)) for exam in source]
     calibrated = calibrate(adapted, list(map_exams(score, jobs)), settings.cancer_rate)
     model = Model(
-        replace(plan, names=adapted.classifier.reads),
+        plan,
         adapted.classifier,
         smoothing_mm,
         calibrated.calibration,
@@ -83,11 +84,11 @@ def fit_model(
 
 
 def _scores(
-    job: tuple[SourceExam, Classifier], names: Sequence[str], smoothing_mm: float, most: int
+    job: tuple[SourceExam, Classifier], plan: FeaturePlan, smoothing_mm: float, most: int
 ) -> Scores:
     exam, classifier = job
-    table, labels, anatomy = exam.arrays()
-    log_odds = smoothed(classifier.log_odds(table, names), anatomy, smoothing_mm)
+    table, labels, anatomy = exam.arrays(plan)
+    log_odds = smoothed(classifier.log_odds(table, plan.names), anatomy, smoothing_mm)
     return Scores.thinned(log_odds, labels, round(anatomy.grid.voxel_volume_mm3, 4), most)
 
 

@@ -74,7 +74,7 @@ class Model:
         return nibabel_image(anatomy, self.probability(features.table, features.names, anatomy))
 
     def features_of(self, record: ExamRecord) -> ExamFeatures:
-        return compute_features(record, [self.plan])[0]
+        return compute_features(record, self.plan)
 
     def probability(self, table: np.ndarray, names: Sequence[str], anatomy: Anatomy) -> np.ndarray:
         """The probability of cancer for each row of one exam's table, whose columns are `names`."""

@@ -1,13 +1,13 @@
-"""Features and labels on disk, one entry an exam, named by the content that they came from.
+"""Prepared exams and their labels on disk, named by the content that they came from.
 
-An entry is a table (`.npy`) and its description (`.npz`), each written atomically and checked
-before use. Runs that share a store write the same bytes to the same names, so they need no lock.
+An entry holds an exam's images on the working plane. Its features are computed from them when they
+are wanted, which takes about as long as reading them would. Entries are written atomically and
+checked before use. Runs that share a store write the same bytes to the same names, with no lock.
 """
 
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 
 from prostate_da.errors import Finding, located
-from prostate_da.exams.exam import Anatomy, ExamFeatures
-from prostate_da.exams.features import compute_features
+from prostate_da.exams.exam import Anatomy, on_mask
+from prostate_da.exams.features import feature_table
 from prostate_da.exams.hashes import HashedRecord, content_hash
 from prostate_da.exams.loading import load_outlines
 from prostate_da.exams.outlines import Outlines
+from prostate_da.exams.preparing import PreparedExam, prepare_exam
 from prostate_da.features.previews import Preview
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
@@ -30,46 +31,70 @@ from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path, remov
 from prostate_da.imaging.volume import Grid
 from prostate_da.manifest.checks import sources_of
 from prostate_da.manifest.records import ExamRecord
+from prostate_da.model.model import Model
 
 KEEP_UNUSED_DAYS = 30
+MOST_GB = 20  # About three times PI-CAI's 1,500 exams.
 _MADE_BY = "imaging", "exams", "features", "manifest", "store"
-_OPTIONAL_ANATOMY = "zones", "image_numbers", "adc"
+_OPTIONAL_ANATOMY = "zones", "image_numbers"
 _ENTRY = f"exam-{'[0-9a-f]' * 32}.np[yz]"
 # Damaged bytes make zipfile and numpy raise errors of a dozen kinds, and each has the same cure.
 _MISSING_OR_DAMAGED = Exception
+_IMAGE = "image "
 
 
 @dataclass(frozen=True)
 class StoredExam:
-    """A small handle on an exam's features. It has no way to the exam's labels."""
+    """A small handle on a prepared exam. It has no way to the exam's labels.
+
+    `table_names` are those of its features, if they were computed elsewhere.
+    """
 
     case: str
     patient: str
     scanner: str
     path: Path
-    names: tuple[str, ...]
+    table_names: tuple[str, ...]
     voxels: int
     voxel_mm3: float
     profile: Profile
     b_value: float | None
+    spacing_mm: float
     findings: list[Finding]
 
-    def table(self) -> np.ndarray:
-        with READING_ARRAYS:
-            return np.load(self.path.with_suffix(".npy"), mmap_mode="r")
+    def table(self, plan: FeaturePlan, rows: np.ndarray | None = None) -> np.ndarray:
+        """The plan's features at the mask's voxels, or at those `rows` of them."""
+        with located(case=self.case):
+            return feature_table(self.prepared(), plan, rows)
+
+    def probability(self, model: Model) -> np.ndarray:
+        return model.probability(self.table(model.plan), model.plan.names, self.anatomy())
 
     def anatomy(self) -> Anatomy:
         with READING_ARRAYS, np.load(self.path) as stored:
             t2_grid = Grid(tuple(stored["t2_shape"].tolist()), stored["t2_affine"])
-            mask = stored["mask"]
+            mask, t2 = stored["mask"], stored["t2"]
             grid = Grid(mask.shape, stored["affine"])
             optional = {name: stored.get(name) for name in _OPTIONAL_ANATOMY}
-            return Anatomy(t2_grid, grid, stored["t2"], mask, **optional)
+            adc = on_mask(mask, stored["adc"]) if "adc" in stored else None
+            return Anatomy(t2_grid, grid, t2, mask, adc=adc, **optional)
 
     def previews(self) -> dict[str, Preview]:
+        return self.prepared().previews()
+
+    def prepared(self) -> PreparedExam:
         with READING_ARRAYS, np.load(self.path) as stored:
-            placings = json.loads(stored["about"].item())["previews"]
-            return {name: Preview(stored[f"preview_{name}"], *each) for name, each in placings}
+            images = {k.removeprefix(_IMAGE): stored[k] for k in stored if k.startswith(_IMAGE)}
+            tables = stored.get("curves"), stored.get("table"), self.table_names
+        return PreparedExam(
+            self.anatomy(),
+            self.profile,
+            self.findings,
+            self.b_value,
+            self.spacing_mm,
+            images,
+            *tables,
+        )
 
 
 @dataclass(frozen=True)
@@ -93,19 +118,18 @@ class LabelledExam:
 class Store:
     folder: Path
 
-    def features(self, hashed: HashedRecord, plans: Sequence[FeaturePlan]) -> list[StoredExam]:
-        """The exam's entry for each plan, computed where it is missing or damaged."""
+    def exam(self, hashed: HashedRecord, plan: FeaturePlan) -> StoredExam:
+        """The exam's entry, made if it is missing or damaged."""
         images = {column: each for column, each in hashed.hashes.items() if column != "lesions"}
-        paths = [self._path(images, asdict(plan), _code_hash()) for plan in plans]
-        entries = [_checked_entry(path, hashed.record) for path in paths]
-        missing = [index for index, entry in enumerate(entries) if entry is None]
-        if missing:
-            computed = compute_features(hashed.record, [plans[index] for index in missing])
+        prepared_by = plan.sequences, plan.recipe.spacing_mm, plan.recipe.register
+        path = self._path(images, prepared_by, _code_hash())
+        try:
+            about = _read_about(path)
+        except _MISSING_OR_DAMAGED:
+            prepared = prepare_exam(hashed.record, plan)
             hashed.require_unchanged(list(images))
-            for index, features in zip(missing, computed, strict=True):
-                about = _write_features(paths[index], features, hashed.record)
-                entries[index] = _entry(paths[index], about, hashed.record)
-        return [entry for entry in entries if entry]
+            about = _write_exam(path, prepared, hashed.record)
+        return _entry(path, about, hashed.record)
 
     def labels(
         self, hashed: HashedRecord, exam: StoredExam, cancer_labels: Sequence[int]
@@ -127,10 +151,10 @@ class Store:
         return LabelledExam(exam, path, about["cancer"], _by_file(about["findings"], record))
 
     def prepare(self) -> None:
-        """Make the folder, for its owner alone as it holds images, and drop stale entries."""
+        """Make the folder, for its owner alone as it holds images, and trim it."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for pattern, days in (_ENTRY, KEEP_UNUSED_DAYS), (f"{PARTIAL_PREFIX}*-{_ENTRY}", 1):
-            remove_unused(self.folder, pattern, days)
+        remove_unused(self.folder, f"{PARTIAL_PREFIX}*-{_ENTRY}", 1)
+        remove_unused(self.folder, _ENTRY, KEEP_UNUSED_DAYS, MOST_GB * 1e9)
 
     def _path(self, *content: Any) -> Path:
         return self.folder / f"exam-{content_hash(content)}.npz"
@@ -138,21 +162,10 @@ class Store:
 
 @cache
 def _code_hash() -> str:
-    """Of the code that reads exams and computes features, so that no entry outlives a change."""
+    """Of the code that reads and prepares exams, so that no entry outlives a change."""
     package = Path(__file__).parents[1]
     paths = sorted(path for name in _MADE_BY for path in (package / name).rglob("*.py"))
     return content_hash([path.read_text("utf-8") for path in paths])
-
-
-def _checked_entry(path: Path, record: ExamRecord) -> StoredExam | None:
-    try:
-        about = _read_about(path)
-        entry = _entry(path, about, record)
-        intact = _checksum(entry.table()) == about["checksum"]
-    except _MISSING_OR_DAMAGED:
-        return None
-    _mark_used(path.with_suffix(".npy"))
-    return entry if intact else None
 
 
 def _entry(path: Path, about: dict[str, Any], record: ExamRecord) -> StoredExam:
@@ -161,32 +174,30 @@ def _entry(path: Path, about: dict[str, Any], record: ExamRecord) -> StoredExam:
         patient=record.patient,
         scanner=record.scanner,
         path=path,
-        names=tuple(about["names"]),
+        table_names=tuple(about["table_names"]),
         voxels=about["voxels"],
         voxel_mm3=about["voxel_mm3"],
         profile=about["profile"],
         b_value=about["b_value"],
+        spacing_mm=about["spacing_mm"],
         findings=_by_file(about["findings"], record),
     )
 
 
-def _write_features(path: Path, features: ExamFeatures, record: ExamRecord) -> dict[str, Any]:
-    with atomic_path(path.with_suffix(".npy")) as partial:
-        np.save(partial, features.table)
-    anatomy = features.anatomy
+def _write_exam(path: Path, exam: PreparedExam, record: ExamRecord) -> dict[str, Any]:
+    anatomy = exam.anatomy
     about = {
-        "names": features.names,
-        "voxels": len(features.table),
+        "table_names": exam.table_names,
+        "voxels": int(np.count_nonzero(anatomy.mask)),
         "voxel_mm3": round(anatomy.grid.voxel_volume_mm3, 4),
-        "checksum": _checksum(features.table),
-        "profile": features.profile,
-        "b_value": features.b_value,
-        "findings": _by_column(features.findings, record),
-        "previews": [
-            (name, (each.value_range, each.corner_mm, each.spacing_mm))
-            for name, each in features.previews.items()
-        ],
+        "profile": exam.profile,
+        "b_value": exam.b_value,
+        "spacing_mm": exam.spacing_mm,
+        "findings": _by_column(exam.findings, record),
     }
+    optional = {name: getattr(anatomy, name) for name in _OPTIONAL_ANATOMY}
+    optional |= {"curves": exam.curves, "table": exam.table}
+    optional["adc"] = None if anatomy.adc is None else anatomy.adc[anatomy.mask]
     _write_about(
         path,
         about,
@@ -195,14 +206,10 @@ def _write_features(path: Path, features: ExamFeatures, record: ExamRecord) -> d
         affine=anatomy.grid.affine,
         t2=anatomy.t2,
         mask=anatomy.mask,
-        **{n: array for n in _OPTIONAL_ANATOMY if (array := getattr(anatomy, n)) is not None},
-        **{f"preview_{name}": each.levels for name, each in features.previews.items()},
+        **{_IMAGE + name: image for name, image in exam.images.items()},
+        **{name: array for name, array in optional.items() if array is not None},
     )
     return about
-
-
-def _checksum(table: np.ndarray) -> str:
-    return f"{table.dtype.str} {table.shape} {zlib.crc32(table.data)}"
 
 
 def _write_about(path: Path, about: dict[str, Any], **arrays: Any) -> None:

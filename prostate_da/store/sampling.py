@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from prostate_da.adaptation.samples import Sample, class_sizes, even_quotas
+from prostate_da.features.recipe import FeaturePlan
 from prostate_da.parallel import map_exams
 from prostate_da.store.cache import LabelledExam, StoredExam
 
@@ -18,25 +20,38 @@ def scanner_numbers(exams: Sequence[StoredExam]) -> np.ndarray:
     return np.unique([exam.scanner for exam in exams], return_inverse=True)[1]
 
 
-def draw_unlabelled(
-    exams: Sequence[StoredExam], size: int, rng: np.random.Generator, scheduler: str | None = None
-) -> Sample:
+@dataclass(frozen=True)
+class Draw:
+    """One exam's part of a sample. `quotas` is for benign and cancer voxels, or for any."""
+
+    exam: StoredExam
+    labelled: LabelledExam | None
+    quotas: tuple[int, ...]
+    seed: int
+
+    def rows_and_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        labels = self.labelled.labels() if self.labelled else np.zeros(self.exam.voxels, dtype=bool)
+        rng = np.random.default_rng(self.seed)
+        by_class = [
+            rng.choice(np.flatnonzero(labels == label), quota, replace=False)
+            for label, quota in enumerate(self.quotas)
+        ]
+        rows = np.sort(np.concatenate(by_class))
+        return rows, labels[rows]
+
+
+def draw_unlabelled(exams: Sequence[StoredExam], size: int, rng: np.random.Generator) -> list[Draw]:
     """Up to `size` voxels, drawn with no regard to labels. The sample's labels are all False."""
     quotas = _exam_quotas(exams, np.array([exam.voxels for exam in exams]), size, rng)
-    draws = [
-        _Draw(exam, None, (quota,), int(rng.integers(2**63)))
+    return [
+        Draw(exam, None, (quota,), int(rng.integers(2**63)))
         for exam, quota in zip(exams, quotas, strict=True)
     ]
-    return _gather(draws, scheduler)
 
 
 def draw_labelled(
-    labelled: Sequence[LabelledExam],
-    size: int,
-    cancer_share: float,
-    rng: np.random.Generator,
-    scheduler: str | None = None,
-) -> Sample:
+    labelled: Sequence[LabelledExam], size: int, cancer_share: float, rng: np.random.Generator
+) -> list[Draw]:
     """Up to `size` voxels, of which `cancer_share` are cancer if there are enough."""
     exams = [each.exam for each in labelled]
     cancer = np.array([each.cancer_voxels for each in labelled])
@@ -47,11 +62,27 @@ def draw_labelled(
         _exam_quotas(exams, cancer, cancer_size, rng),
         strict=True,
     )
-    draws = [
-        _Draw(each.exam, each, quota, int(rng.integers(2**63)))
+    return [
+        Draw(each.exam, each, quota, int(rng.integers(2**63)))
         for each, quota in zip(labelled, quotas, strict=True)
     ]
-    return _gather(draws, scheduler)
+
+
+def read_samples(
+    samples: Sequence[list[Draw]], plan: FeaturePlan, scheduler: str | None = None
+) -> list[Sample]:
+    """Samples of the same exams, whose features are then computed once for all."""
+    by_exam = map_exams(
+        partial(_read, plan=plan), list(zip(*samples, strict=True)), None, scheduler
+    )
+    exams = [draw.exam for draw in samples[0]]
+    read = []
+    for parts in zip(*by_exam, strict=True):
+        tables, labels = zip(*parts, strict=True)
+        of_row = np.repeat(np.arange(len(exams)), [len(table) for table in tables])
+        numbers = scanner_numbers(exams)[of_row], patient_numbers(exams)[of_row]
+        read.append(Sample(np.concatenate(tables), *numbers, np.concatenate(labels)))
+    return read
 
 
 def _exam_quotas(
@@ -66,30 +97,8 @@ def _exam_quotas(
     return quotas
 
 
-@dataclass(frozen=True)
-class _Draw:
-    """One exam's part of a sample. `quotas` is for benign and cancer voxels, or for any."""
-
-    exam: StoredExam
-    labelled: LabelledExam | None
-    quotas: tuple[int, ...]
-    seed: int
-
-
-def _read(draw: _Draw) -> tuple[np.ndarray, np.ndarray]:
-    labels = draw.labelled.labels() if draw.labelled else np.zeros(draw.exam.voxels, dtype=bool)
-    rng = np.random.default_rng(draw.seed)
-    by_class = [
-        rng.choice(np.flatnonzero(labels == label), quota, replace=False)
-        for label, quota in enumerate(draw.quotas)
-    ]
-    rows = np.sort(np.concatenate(by_class))
-    return np.asarray(draw.exam.table()[rows]), labels[rows]
-
-
-def _gather(draws: list[_Draw], scheduler: str | None) -> Sample:
-    tables, labels = zip(*map_exams(_read, draws, None, scheduler), strict=True)
-    exams = np.repeat(np.arange(len(draws)), [len(table) for table in tables])
-    patients = patient_numbers([draw.exam for draw in draws])[exams]
-    scanners = scanner_numbers([draw.exam for draw in draws])[exams]
-    return Sample(np.concatenate(tables), scanners, patients, np.concatenate(labels))
+def _read(draws: tuple[Draw, ...], plan: FeaturePlan) -> list[tuple[np.ndarray, np.ndarray]]:
+    rows, labels = zip(*(draw.rows_and_labels() for draw in draws), strict=True)
+    table = draws[0].exam.table(plan, np.concatenate(rows))
+    tables = np.split(table, np.cumsum([len(each) for each in rows])[:-1])
+    return list(zip(tables, labels, strict=True))

@@ -17,12 +17,14 @@ from prostate_da.files import require_writable
 from prostate_da.model.fit import Fit, SourceExam, fit_model
 from prostate_da.model.model import Origin
 from prostate_da.parallel import map_exams, map_naming_all_faults
+from prostate_da.progress import progress
 from prostate_da.store.cache import LabelledExam, Store, StoredExam
 from prostate_da.store.plans import Study
 from prostate_da.store.sampling import (
     draw_labelled,
     draw_unlabelled,
     patient_numbers,
+    read_samples,
     scanner_numbers,
 )
 from prostate_da.transport.ranking import Ranking
@@ -69,16 +71,19 @@ class StoredStudy:
     def _domains(self, settings: FitSettings, scheduler: str | None) -> Domains:
         _require_both_classes(self.source)
         rng, (source_size, target_size) = settings.rng("sample"), settings.pool_sizes
-        source = draw_unlabelled([each.exam for each in self.source], source_size, rng, scheduler)
-        target = draw_unlabelled(self.target, target_size, rng, scheduler)
+        source = draw_unlabelled([each.exam for each in self.source], source_size, rng)
+        target = draw_unlabelled(self.target, target_size, rng)
         # A stream that no target moves, so that the source's sample is the same for any.
         size, share, rng = settings.training_voxels, settings.cancer_share, settings.rng("train")
-        training = draw_labelled(self.source, size, share, rng, scheduler)
-        return scale_domains(self.target[0].names, training, source, target, settings)
+        training = draw_labelled(self.source, size, share, rng)
+        with progress("Sampling features"):
+            labelled, unlabelled = read_samples([training, source], self.plan, scheduler)
+            (of_target,) = read_samples([target], self.plan, scheduler)
+        return scale_domains(self.plan.names, labelled, unlabelled, of_target, settings)
 
 
-def _arrays(labelled: LabelledExam) -> tuple[np.ndarray, np.ndarray, Anatomy]:
-    return labelled.exam.table(), labelled.labels(), labelled.exam.anatomy()
+def _arrays(labelled: LabelledExam, plan: FeaturePlan) -> tuple[np.ndarray, np.ndarray, Anatomy]:
+    return labelled.exam.table(plan), labelled.labels(), labelled.exam.anatomy()
 
 
 def _require_both_classes(source: Sequence[LabelledExam]) -> None:
@@ -93,47 +98,39 @@ def _require_both_classes(source: Sequence[LabelledExam]) -> None:
 
 
 def store_study(
-    study: Study,
-    plans: Sequence[FeaturePlan],
-    cancer_labels: Sequence[int],
-    cache: Path,
-    scheduler: str | None = None,
-) -> list[StoredStudy]:
-    """The study's features by each of `plans`. One error names every exam that is at fault."""
+    study: Study, cancer_labels: Sequence[int], cache: Path, scheduler: str | None = None
+) -> StoredStudy:
+    """One error names every exam that is at fault."""
     require_writable(cache, "--cache")
     store = Store(cache)
     store.prepare()
-    task = partial(_store_exam, store=store, plans=plans, cancer_labels=cancer_labels)
+    task = partial(_store_exam, store=store, plan=study.plan, cancer_labels=cancer_labels)
     results = map_naming_all_faults(
-        task, [*study.source, *study.target], "Computing features", scheduler
+        task, [*study.source, *study.target], "Reading exams", scheduler
     )
-    stored = []
-    for index, plan in enumerate(plans):
-        exams = [entries[index] for entries, _ in results]
-        _require_same_features(exams)
-        labels = [each and replace(each, exam=entries[index]) for entries, each in results]
-        split = len(study.source)
-        source, target = [each for each in labels[:split] if each], exams[split:]
-        origin = Origin(
-            source_scanners=sorted({each.exam.scanner for each in source}),
-            target_scanners=sorted({exam.scanner for exam in target}),
-            target_b_values=sorted({exam.b_value for exam in target if exam.b_value}),
-            source_simulated=any(each.record.simulated for each in study.source),
-        )
-        stored.append(StoredStudy(plan, origin, source, target, labels[split:]))
-    return stored
+    exams, labels = [exam for exam, _ in results], [labelled for _, labelled in results]
+    _require_same_features(exams)
+    split = len(study.source)
+    source, target = [each for each in labels[:split] if each], exams[split:]
+    origin = Origin(
+        source_scanners=sorted({each.exam.scanner for each in source}),
+        target_scanners=sorted({exam.scanner for exam in target}),
+        target_b_values=sorted({exam.b_value for exam in target if exam.b_value}),
+        source_simulated=any(each.record.simulated for each in study.source),
+    )
+    plan = replace(study.plan, names=study.plan.names or exams[0].table_names)
+    return StoredStudy(plan, origin, source, target, labels[split:])
 
 
 def _store_exam(
-    hashed: HashedRecord, store: Store, plans: Sequence[FeaturePlan], cancer_labels: Sequence[int]
-) -> tuple[list[StoredExam], LabelledExam | None]:
-    entries = store.features(hashed, plans)
-    labelled = store.labels(hashed, entries[0], cancer_labels) if hashed.record.labelled else None
-    return entries, labelled
+    hashed: HashedRecord, store: Store, plan: FeaturePlan, cancer_labels: Sequence[int]
+) -> tuple[StoredExam, LabelledExam | None]:
+    exam = store.exam(hashed, plan)
+    return exam, store.labels(hashed, exam, cancer_labels) if hashed.record.labelled else None
 
 
 def _require_same_features(exams: Sequence[StoredExam]) -> None:
-    names = {name for exam in exams for name in exam.names}
+    names = {name for exam in exams for name in exam.table_names}
     raise_errors(
         [
             Finding(
@@ -143,6 +140,6 @@ def _require_same_features(exams: Sequence[StoredExam]) -> None:
                 exam.case,
             )
             for exam in exams
-            if (missing := names.difference(exam.names))
+            if (missing := names.difference(exam.table_names))
         ]
     )

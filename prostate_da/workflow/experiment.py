@@ -60,7 +60,7 @@ class Experiment:
         probability = _by_patient(patients, maps)
         truth = _by_patient(patients, [each.labels() for each in labelled])
         sizes = [np.full(each.exam.voxels, each.exam.voxel_mm3) for each in labelled]
-        counts = len(model.classifier.features), len(stored.target[0].names)
+        counts = len(model.classifier.features), len(stored.plan.names)
         return Trial(probability, truth, _by_patient(patients, sizes), *counts, model.threshold)
 
     def _stored_study(self, settings: Settings) -> StoredStudy:
@@ -69,15 +69,12 @@ class Experiment:
             study = plan_study(
                 self._source, self._target, settings.sequences, settings.features, cache=self._cache
             )
-            (self._stored[stored_by],) = store_study(
-                study, [study.plan], settings.lesion_labels, self._cache
-            )
+            self._stored[stored_by] = store_study(study, settings.lesion_labels, self._cache)
         return self._stored[stored_by]
 
 
 def _probability(labelled: LabelledExam, model: Model) -> np.ndarray:
-    exam = labelled.exam
-    return model.probability(exam.table(), exam.names, exam.anatomy())
+    return labelled.exam.probability(model)
 
 
 def _by_patient(patients: list[str], arrays: list[np.ndarray]) -> dict[str, np.ndarray]:

@@ -73,7 +73,7 @@ def write_features(
 def _write_exam(
     record: ExamRecord, plan: FeaturePlan, folder: Path, names: dict[str, str], format: str
 ) -> list[Finding]:
-    (features,) = compute_features(record, [plan])
+    features = compute_features(record, plan)
     path = folder / names[record.case]
     (write_named_maps if format == "nifti" else write_feature_table)(path, features)
     return [finding.located(case=record.case) for finding in features.findings]

@@ -1,7 +1,7 @@
 """The main job: train on one scanner, adapt to another, and map and report on its exams."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from prostate_da.evaluation.map_folder import read_map_folder
 from prostate_da.exams.map_names import probability_path
 from prostate_da.export.dicom import export_exams
 from prostate_da.export.job_folder import claimed, exported_names
-from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import cache_folder, require_writable
 from prostate_da.manifest.checks import differing_b_values
 from prostate_da.manifest.cohorts import read_cohorts
@@ -24,7 +23,7 @@ from prostate_da.model.file import save_model
 from prostate_da.report.content import ReportContext
 from prostate_da.report.write import report_names
 from prostate_da.segmentation.blank_masks import copy_masks
-from prostate_da.store.plans import Study, plan_study, with_recipe
+from prostate_da.store.plans import Study, plan_study
 from prostate_da.store.study import store_study
 from prostate_da.workflow import run_report
 from prostate_da.workflow.run_maps import map_and_report
@@ -75,8 +74,7 @@ def run(
         copy_masks(
             [each.record for each in (*study.source, *study.target)], output.staging / "masks"
         )
-        plans = _plans(study, settings)
-        stored, *paper_stored = store_study(study, plans, settings.lesion_labels, cache, scheduler)
+        stored = store_study(study, settings.lesion_labels, cache, scheduler)
         fit = stored.fit(settings, scheduler)
         save_model(output.staging / "model.pda", fit.model)
         run_report.write_ranking(output.staging / "ranking.csv", fit)
@@ -99,9 +97,7 @@ def run(
             zone_names=settings.zone_names,
             shift=run_report.feature_shift(fit, settings),
         )
-        metrics = map_and_report(
-            output.staging, fit, [stored, *paper_stored], settings, context, scheduler
-        )
+        metrics = map_and_report(output.staging, fit, stored, settings, context, scheduler)
         if dicom:
             maps = read_map_folder(output.staging, cases)
             findings += export_exams(target_records, maps, output.staging / "dicom").findings
@@ -129,13 +125,3 @@ def _job(study: Study, settings: Settings) -> dict[str, Any]:
         "source": [each.description() for each in study.source],
         "target": [each.description() for each in study.target],
     }
-
-
-def _plans(study: Study, settings: Settings) -> list[FeaturePlan]:
-    """The run's own features, then the paper's if the report will compare the two."""
-    if settings.comparisons and any(each.record.labelled for each in study.target):
-        recipe = replace(
-            load_settings({"preset": "paper"}).features, spacing_mm=settings.features.spacing_mm
-        )
-        return [study.plan, with_recipe(study.plan, recipe)]
-    return [study.plan]

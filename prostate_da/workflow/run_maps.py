@@ -1,7 +1,7 @@
 """The last step of a run, and the only one that sees the target's labels: maps, then the report."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from prostate_da.evaluation.candidates import write_candidate_table
 from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.evaluation.roc import auc
 from prostate_da.export.nifti_maps import write_maps
+from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX
 from prostate_da.model.comparisons import (
     FeatureCountModels,
@@ -29,6 +30,7 @@ from prostate_da.report.content import ReportContext
 from prostate_da.report.exams import ReportedExam, draw_exam
 from prostate_da.report.write import write_report
 from prostate_da.store.cache import LabelledExam, StoredExam
+from prostate_da.store.plans import with_recipe
 from prostate_da.store.study import StoredStudy
 from prostate_da.workflow.run_report import feature_count_curves
 
@@ -40,16 +42,16 @@ _CURVE_VOXELS_AN_EXAM = 8000
 def map_and_report(
     out: Path,
     fit: Fit,
-    studies: Sequence[StoredStudy],
+    study: StoredStudy,
     settings: Settings,
     context: ReportContext,
     scheduler: str | None,
 ) -> dict[str, Any] | None:
-    """`studies` has the run's own features and, if there are to be comparisons, the paper's."""
-    own, paper = studies[0], studies[-1]
     models, count_models = {RESULT: fit.model}, None
-    if len(studies) > 1:
+    if settings.comparisons and any(study.target_labels):
         paper_settings = load_settings({"preset": "paper", "seed": settings.seed})
+        recipe = replace(paper_settings.features, spacing_mm=settings.features.spacing_mm)
+        paper = replace(study, plan=with_recipe(study.plan, recipe))
         fits: list[Callable[[], Any]] = [
             lambda: {PAPER_RECIPE: paper.fit(paper_settings, scheduler).model},
             lambda: all_feature_models(fit, settings),
@@ -61,8 +63,10 @@ def map_and_report(
 
     # In the output folder, which a cluster's workers can reach too.
     with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out) as scratch:
-        mapper = _Mapper(models, count_models, out / "maps", Path(scratch), settings.zone_names)
-        exams = list(zip(own.target, paper.target, own.target_labels, strict=True))
+        mapper = _Mapper(
+            study.plan, models, count_models, out / "maps", Path(scratch), settings.zone_names
+        )
+        exams = list(zip(study.target, study.target_labels, strict=True))
         results = map_exams(mapper.map_exam, exams, "Writing maps", scheduler)
         reported = [exam for exam, _ in results]
         write_candidate_table(
@@ -80,6 +84,7 @@ def map_and_report(
 
 @dataclass(frozen=True)
 class _Mapper:
+    plan: FeaturePlan
     models: dict[str, Model]
     count_models: FeatureCountModels | None
     maps: Path
@@ -87,14 +92,18 @@ class _Mapper:
     zone_names: dict[int, str]
 
     def map_exam(
-        self, job: tuple[StoredExam, StoredExam, LabelledExam | None]
+        self, job: tuple[StoredExam, LabelledExam | None]
     ) -> tuple[ReportedExam, np.ndarray | None]:
-        exam, paper_exam, labelled = job
+        exam, labelled = job
         anatomy = exam.anatomy()
-        scores = {}
-        for name, model in self.models.items():
-            stored = paper_exam if name == PAPER_RECIPE else exam
-            scores[name] = model.probability(stored.table(), stored.names, anatomy)
+        plan = self.plan if self.count_models else self.models[RESULT].plan
+        table = exam.table(plan)
+        scores = {
+            name: model.probability(table, plan.names, anatomy)
+            if replace(model.plan, names=plan.names) == plan
+            else exam.probability(model)
+            for name, model in self.models.items()
+        }
         found = write_maps(self.maps, exam.case, anatomy, scores[RESULT], self.zone_names)
 
         outlines = lesions = count_aucs = None
@@ -103,7 +112,7 @@ class _Mapper:
             lesions = outlines.painted(anatomy.grid.shape)
             if self.count_models and 0 < labelled.cancer_voxels < exam.voxels:
                 rows = evenly_by_class(labels, _CURVE_VOXELS_AN_EXAM // 2)
-                by_model = (exam.table()[rows] @ self.count_models.weights).T
+                by_model = (table[rows] @ self.count_models.weights).T
                 count_aucs = np.array([auc(each, labels[rows]) for each in by_model])
         result = measure_exam(
             exam.case,

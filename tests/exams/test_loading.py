@@ -10,6 +10,7 @@ from prostate_da.errors import InputError
 from prostate_da.exams.loading import load_exam, load_lesions, load_on_grid, on_t2_grid
 from prostate_da.imaging.geometry import cropped
 from prostate_da.imaging.nifti import write_nifti
+from prostate_da.imaging.resample import resample
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.manifest.records import ExamRecord
@@ -246,8 +247,10 @@ def test_dce_has_time_last_and_unnamed_sequences_are_not_read(tmp_path):
     (tmp_path / "dce.json").write_text(json.dumps({"FrameTimesStart": [0, 20, 55]}))
     exam = load_exam(record, ["t2", "dce"])
     expected = np.outer(ramp(gland_positions_mm(exam)), [1, 2, 3])
-    np.testing.assert_allclose(exam.dce[exam.anatomy.mask], expected, rtol=1e-5)
-    assert (list(exam.images), exam.dce_times_s.tolist()) == (["t2"], [0, 20, 55])
+    np.testing.assert_allclose(
+        resample(exam.dce, exam.anatomy.grid)[exam.anatomy.mask], expected, rtol=1e-5
+    )
+    assert (list(exam.images), exam.dce_times_s.tolist()) == (["t2", "dce"], [0, 20, 55])
 
 
 def test_lesion_voxels_outside_the_gland_are_counted_and_labels_can_be_chosen(tmp_path):

@@ -60,7 +60,10 @@ def test_an_empty_lesion_mask_is_benign(real_data):
 def test_dce_stored_as_one_series_a_time_point_has_its_real_times(real_data):
     record = real_record(real_data, "ProstateX-0218", t2="5.*", adc="9.*", dce="dce")
     exam = load_exam(record, ["adc", "dce"])
-    times_s, signal = exam.dce_times_s, exam.dce[exam.anatomy.mask].mean(axis=0)
+    times_s, signal = (
+        exam.dce_times_s,
+        resample(exam.dce, exam.anatomy.grid)[exam.anatomy.mask].mean(axis=0),
+    )
 
     assert len(times_s) == 24
     assert times_s[[0, 1, 2, -2, -1]] == pytest.approx([0, 8.9, 13.1, 245.9, 296.7], abs=0.06)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from prostate_da.features.block import image_block
 from prostate_da.features.bolus import find_arrival_s
 from prostate_da.features.dce import CURVE_FEATURES, analyse_dce
 from prostate_da.features.tofts import fit_tofts
+from prostate_da.imaging.resample import resample
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.records import ExamRecord
 from tests.features.curves import KEP, KTRANS, VE, concentrations_mm, series
@@ -153,7 +156,9 @@ def prostatex_0218(real_data):
     patterns = {"t2": "*t2tsetra*", "adc": "*ADC*", "dce": "dce"}
     sequences = {name: Source(*folder.glob(pattern)) for name, pattern in patterns.items()}
     record = ExamRecord("0218", "3T", "0218", sequences, mask=Source(folder / "gland.nii.gz"))
-    return load_exam(record, list(sequences))
+    exam = load_exam(record, list(sequences))
+    images = {name: exam.images[name] for name in ("t2", "adc")}
+    return replace(exam, images=images, dce=resample(exam.dce, exam.anatomy.grid, fill=None))
 
 
 def test_a_real_exam_gives_95_finite_features_and_a_plausible_ktrans(prostatex_0218):

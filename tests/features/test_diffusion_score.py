@@ -6,9 +6,9 @@ from scipy.special import expit
 
 from prostate_da.features.diffusion_score import DIFFUSION_SCORE, diffusion_score
 from prostate_da.features.extract import extract_features
-from prostate_da.features.images import Scans, WorkingImages
 from prostate_da.features.normalise import benign_tissue
 from tests.features.test_context import GLAND, SPACING_MM, X, Y
+from tests.features.working import working_images
 
 
 def exam(cancer):
@@ -19,7 +19,7 @@ def exam(cancer):
 
 
 def score(images, mask=GLAND):
-    volume, working = np.zeros(mask.shape), WorkingImages(Scans(images, mask, SPACING_MM), 0.8)
+    volume, working = np.zeros(mask.shape), working_images(images, mask, SPACING_MM)
     volume[mask] = extract_features(working, [DIFFUSION_SCORE], normalise=True)[:, 0]
     return volume
 

@@ -6,11 +6,11 @@ from scipy import ndimage
 
 from prostate_da.features.block import BLOCK_FEATURES, image_block
 from prostate_da.features.extract import extract_features, feature_names
-from prostate_da.features.images import Scans, WorkingImages
 from prostate_da.features.normalise import typical_tissue
 from prostate_da.features.plane import WorkingPlane
 from prostate_da.features.recipe import FeatureRecipe
-from prostate_da.features.registration import aligned_to_t2
+from prostate_da.model.replay.registration import aligned_to_t2
+from tests.features.working import working_images
 
 PAPER_RECIPE = FeatureRecipe(normalise=False, context=False)
 SHAPE = 6, 60, 64
@@ -27,7 +27,7 @@ def tissue(seed):
 def features(images, recipe, names=None):
     names = names or feature_names(list(images), recipe)
     table = extract_features(
-        WorkingImages(Scans(images, MASK, SPACING_MM), 0.8), names, normalise=recipe.normalise
+        working_images(images, MASK, SPACING_MM), names, normalise=recipe.normalise
     )
     return dict(zip(names, table.T, strict=True))
 
@@ -48,7 +48,7 @@ def test_a_ramp_comes_back_to_its_own_voxels_from_any_spacing(row_mm, column_mm)
     rows, columns = np.indices(SHAPE)[1:]
     ramp = 3 * rows * row_mm - 2 * columns * column_mm
     plane = WorkingPlane(MASK, np.array([3, row_mm, column_mm]), 0.8)
-    back = plane.to_exam_rows(plane.resample(ramp)[plane.mask, None])
+    back = plane.blend().of(plane.resample(ramp)[plane.mask, None])
     np.testing.assert_allclose(back[:, 0], ramp[MASK], atol=1e-3)
 
 
@@ -62,10 +62,8 @@ def test_values_of_the_mask_are_not_diluted_at_its_edge(row_mm, column_mm):
 def test_the_depth_of_a_gland_is_the_same_at_any_pixel_size(pixel_mm):
     offsets_mm = np.arange(-30, 30, pixel_mm)
     disc = (np.hypot(*np.meshgrid(offsets_mm, offsets_mm)) < 20)[None]
-    scans = Scans({"t2": np.ones(disc.shape)}, disc, np.array([3, pixel_mm, pixel_mm]))
-    distances_mm = extract_features(
-        WorkingImages(scans, 0.8), ["gland.edge_distance_mm"], normalise=True
-    )
+    images = working_images({"t2": np.ones(disc.shape)}, disc, np.array([3, pixel_mm, pixel_mm]))
+    distances_mm = extract_features(images, ["gland.edge_distance_mm"], normalise=True)
     assert distances_mm.max() == pytest.approx(20, abs=max(pixel_mm, 0.8))
 
 
@@ -84,6 +82,17 @@ def test_any_subset_of_features_has_the_same_bits():
         np.testing.assert_array_equal(column, every[name], err_msg=name)
 
 
+@given(st.floats(0.3, 1.6), st.lists(st.integers(0, MASK.sum() - 1), max_size=40))
+def test_any_rows_have_the_same_bits_as_in_the_whole_table(pixel_mm, rows):
+    spacing_mm, rows = np.array([3, pixel_mm, pixel_mm]), np.array(rows, int)
+    images = working_images({"t2": tissue(0), "adc": tissue(1)}, MASK, spacing_mm)
+    names = feature_names(["t2", "adc"], FeatureRecipe())
+    np.testing.assert_array_equal(
+        extract_features(images, names, normalise=True, rows=rows),
+        extract_features(images, names, normalise=True)[rows],
+    )
+
+
 @pytest.mark.parametrize("lesion_share", [0, 0.15, 0.3])
 def test_a_large_lesion_hardly_moves_the_typical_tissue(lesion_share):
     values = np.random.default_rng(0).normal(100, 10, 20_000)
@@ -93,7 +102,7 @@ def test_a_large_lesion_hardly_moves_the_typical_tissue(lesion_share):
     assert 9.5 < sd < 17
 
 
-def test_rigid_alignment_undoes_a_shift_of_diffusion_and_dce():
+def test_the_rigid_alignment_of_earlier_models_undoes_a_shift_of_diffusion_and_dce():
     t2, findings = tissue(0), []
     shifted = ndimage.shift(3000 - t2, (0, 4, -3), mode="nearest")
     images = {"t2": t2, "adc": shifted, "dwi": 2 * shifted}

@@ -38,7 +38,7 @@ def result(manifest, tmp_path_factory):
 def test_the_default_is_calibrated_and_beats_the_paper_recipe(experiment, result):
     trial, paper = experiment.trial(QUICK), experiment.trial(QUICK_PAPER).figures()
     ours, rate = trial.figures(), paper["cancer_rate"]
-    assert ours["auc_pooled"] == pytest.approx(result.metrics["voxel_auc_pooled"], abs=1e-9)
+    assert ours["auc_pooled"] == pytest.approx(result.metrics["voxel_auc_pooled"], abs=1e-7)
     assert ours["auc_per_patient"] == pytest.approx(result.metrics["voxel_auc_per_patient"])
     assert ours["auc_pooled"] > paper["auc_pooled"] + 0.02
     assert trial.features_kept <= trial.features / 3

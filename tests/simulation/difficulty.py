@@ -29,7 +29,7 @@ def labelled_tables(records):
     plan = FeaturePlan(SEQUENCES, PAPER_RECIPE, names)
     exams = []
     for record in records:
-        (features,) = compute_features(record, [plan])
+        features = compute_features(record, plan)
         anatomy = features.anatomy
         exams.append((features.table, load_lesions(record, anatomy, [])[anatomy.mask]))
     return exams

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from prostate_da.adaptation.samples import even_quotas
-from prostate_da.store.sampling import draw_labelled, draw_unlabelled
+from prostate_da.store import sampling
 
 
 @dataclass
@@ -20,11 +20,19 @@ class Exam:
     def __post_init__(self):
         self.exam, self.scanner = self, f"{self.patient} {self.voxels}"
 
-    def table(self):
-        return np.arange(self.voxels)[:, None]
+    def table(self, plan, rows):
+        return rows[:, None]
 
     def labels(self):
         return np.arange(self.voxels) < self.cancer_voxels
+
+
+def draw_unlabelled(*arguments):
+    return sampling.read_samples([sampling.draw_unlabelled(*arguments)], None)[0]
+
+
+def draw_labelled(*arguments):
+    return sampling.read_samples([sampling.draw_labelled(*arguments)], None)[0]
 
 
 def rng(seed=0):

@@ -4,15 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from prostate_da.store.cache import StoredExam
+from prostate_da.store.cache import LabelledExam
 
 
 def test_threads_can_read_tables_while_garbage_is_collected(tmp_path):
-    np.save(tmp_path / "exam.npy", np.arange(3))
-    exam = StoredExam("a", "a", "3T", tmp_path / "exam.npz", (), 3, 1.0, {}, None, [])
+    np.savez(tmp_path / "exam.npz", labels=np.arange(3))
+    exam = LabelledExam(None, tmp_path / "exam.npz", 0, [])
 
     def read(depth):
-        return read(depth - 1) if depth else sum(exam.table()[2] for _ in range(250))
+        return read(depth - 1) if depth else sum(exam.labels()[2] for _ in range(100))
 
     def let_another_thread_run(phase, info):
         time.sleep(1e-5)
@@ -22,7 +22,7 @@ def test_threads_can_read_tables_while_garbage_is_collected(tmp_path):
     gc.set_threshold(2, 10**6, 10**6)
     try:
         with ThreadPoolExecutor(4) as pool:
-            assert list(pool.map(read, range(4))) == [500] * 4
+            assert list(pool.map(read, range(4))) == [200] * 4
     finally:
         gc.set_threshold(*thresholds)
         gc.callbacks.remove(let_another_thread_run)

@@ -23,7 +23,7 @@ from tests.workflow.cohorts import FIRST, contents, same_maps, without_report
 
 def no_image_read():
     failure = mock.Mock(side_effect=AssertionError("an image was read"))
-    return mock.patch.multiple(store_module, compute_features=failure, load_outlines=failure)
+    return mock.patch.multiple(store_module, prepare_exam=failure, load_outlines=failure)
 
 
 def stored(cohort, cache, sequences=None, **recipe):
@@ -31,11 +31,11 @@ def stored(cohort, cache, sequences=None, **recipe):
     record = read_manifest(cohort.manifest).of_scanner("3T")[0]
     plan = plan_features([record], sequences, FeatureRecipe(**recipe), [])
     hashed = hash_record(record, plan.sequences)
-    (exam,) = Store(cache).features(hashed, [plan])
+    exam = Store(cache).exam(hashed, plan)
     labels = Store(cache).labels(hashed, exam, ()).labels()
     anatomy = exam.anatomy()
-    arrays = exam.table(), labels, anatomy.t2, anatomy.mask, anatomy.zones, anatomy.grid.affine
-    return exam.names, exam.b_value, [array.tobytes() for array in arrays]
+    arrays = exam.table(plan), labels, anatomy.t2, anatomy.mask, anatomy.zones, anatomy.grid.affine
+    return exam.b_value, [array.tobytes() for array in arrays]
 
 
 @pytest.fixture
@@ -99,14 +99,14 @@ def test_entries_do_not_outlive_a_change_to_the_readers_or_features(cohort, cach
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_cached(cohort, cache):
-    compute = store_module.compute_features
+    compute = store_module.prepare_exam
 
     def change_then_compute(*arguments):
         cohort.save(FIRST, "t2", cohort.image(FIRST, "t2") + 1)
         return compute(*arguments)
 
     with (
-        mock.patch.object(store_module, "compute_features", change_then_compute),
+        mock.patch.object(store_module, "prepare_exam", change_then_compute),
         pytest.raises(InputError, match="changed while it was being read"),
     ):
         stored(cohort, cache, ["t2"])
@@ -135,10 +135,22 @@ def test_only_our_own_long_unused_entries_are_dropped(cohort, cache):
     stored(cohort, cache, ["t2"])
     in_use = set(contents(cache))
     stored(cohort, cache, ["t2"], spacing_mm=1.1)
-    shutil.copy(next(cache.glob("*.npy")), cache / "exam-12.npy")
+    shutil.copy(next(cache.glob("*.npz")), cache / "exam-12.npz")
     long_ago = time.time() - 40 * 86_400
     for path in cache.iterdir():
         os.utime(path, (long_ago, long_ago))
     stored(cohort, cache, ["t2"])
     Store(cache).prepare()
-    assert set(contents(cache)) == in_use | {"exam-12.npy"}
+    assert set(contents(cache)) == in_use | {"exam-12.npz"}
+
+
+def test_over_the_size_limit_the_longest_unused_entries_go_but_none_of_today(cache):
+    cache.mkdir()
+    names = [f"exam-{days:032}.npz" for days in (0, 2, 3, 4)]
+    for name, days in zip(names, (0, 2, 3, 4), strict=True):
+        (cache / name).write_bytes(bytes(1000))
+        os.utime(cache / name, (time.time() - days * 86_400,) * 2)
+    for most_bytes, kept in (2500, names[:2]), (10, names[:1]):
+        with mock.patch.object(store_module, "MOST_GB", most_bytes / 1e9):
+            Store(cache).prepare()
+        assert set(contents(cache)) == set(kept)

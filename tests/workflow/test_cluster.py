@@ -36,7 +36,7 @@ def worker_pids(cluster):
 @contextmanager
 def on_workers_only():
     """The workers are other processes, which this patch does not reach."""
-    with mock.patch("prostate_da.store.cache.compute_features", side_effect=AssertionError):
+    with mock.patch("prostate_da.store.cache.prepare_exam", side_effect=AssertionError):
         yield
 
 

@@ -23,7 +23,7 @@ def test_a_typo_in_the_last_row_fails_before_any_file_is_read(cohort, out):
     cohort.set_cells([LAST], adc=f"{LAST}/adcc.nii.gz")
     with (
         mock.patch("prostate_da.exams.hashes.file_hash", side_effect=AssertionError),
-        mock.patch("prostate_da.store.cache.compute_features", side_effect=AssertionError),
+        mock.patch("prostate_da.store.cache.prepare_exam", side_effect=AssertionError),
         pytest.raises(InputError, match=rf"{LAST}.*does not exist.*misspelt"),
     ):
         cohort.run(out)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from prostate_da.errors import Finding, located
-from prostate_da.exams.exam import Anatomy, ExamFeatures
-from prostate_da.exams.features import checked_features, registered, scans_of
+from prostate_da.exams.exam import Anatomy, Exam, ExamFeatures
+from prostate_da.exams.features import require_finite
 from prostate_da.exams.loading import load_exam
+from prostate_da.features.dce import analyse_dce
 from prostate_da.features.extract import (
     CURVE_NAMES,
     Block,
@@ -15,10 +16,13 @@ from prostate_da.features.extract import (
     feature_names,
     in_order,
 )
-from prostate_da.features.images import Scans, WorkingImages
+from prostate_da.features.images import WorkingImages
 from prostate_da.features.normalise import CONTRAST_LIMIT_SD, standardise
+from prostate_da.features.plane import WorkingPlane
+from prostate_da.features.previews import previews_of
 from prostate_da.features.profile import image_profile
 from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
+from prostate_da.imaging.resample import resample
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.model.replay.appearance import RELATIVE, SPECKLE, relative_level, speckle
 from prostate_da.model.replay.coil_bias import without_coil_bias
@@ -50,62 +54,83 @@ def version_1_features(
 ) -> ExamFeatures:
     with located(case=record.case):
         exam, recipe = load_exam(record, plan.sequences), plan.recipe
-        findings: list[Finding] = []
-        scans = registered(exam, findings) if recipe.register else scans_of(exam)
-        images = _Version1Images(scans, plan, correct_bias)
-        images.findings += findings
-        blocks = _retired_blocks(images, exam.anatomy, set(plan.names))
-        retired = {name for names, _ in blocks for name in names}
-        if kept := [name for name in plan.names if name not in retired]:
+        anatomy, findings = exam.anatomy, list(exam.findings)
+        plane = WorkingPlane(anatomy.mask, anatomy.grid.spacing_mm, recipe.spacing_mm)
+        resampled = {name: plane.resample(image) for name, image in exam.images.items()}
+        profile = image_profile(resampled, plane.mask)
+        on_t2_voxels, blocks = _on_t2_voxels(exam, plan, findings)
+        resampled = {name: plane.resample(image) for name, image in on_t2_voxels.items()}
+        if correct_bias:
+            for name in set(resampled).difference(_FREE_OF_COIL_BIAS):
+                resampled[name] = without_coil_bias(resampled[name], plane.mask)
+        images = _Version1Images(plane, resampled, recipe.normalise)
+        blocks += _retired_blocks(images, anatomy, set(plan.names), findings)
+        done = {name for names, _ in blocks for name in names}
+        if kept := [name for name in plan.names if name not in done]:
             blocks.append((kept, extract_features(images, kept, normalise=recipe.normalise)))
-        profile = image_profile(WorkingImages(scans_of(exam), recipe.spacing_mm))
         table = in_order(blocks, plan.names)
-        return checked_features(exam, plan.names, table, profile, images)
+        require_finite(table, plan.names)
+        return ExamFeatures(
+            anatomy, plan.names, table, profile, exam.b_value, findings, previews_of(images)
+        )
+
+
+def _on_t2_voxels(
+    exam: Exam, plan: FeaturePlan, findings: list[Finding]
+) -> tuple[dict[str, np.ndarray], list[Block]]:
+    """The images and the DCE's curve features, which were found before any resampling."""
+    grid, mask = exam.anatomy.grid, exam.anatomy.mask
+    images = {name: image for name, image in exam.images.items() if name != "dce"}
+    dce = resample(exam.dce, grid, fill=None) if exam.dce else None
+    if plan.recipe.register:
+        from prostate_da.model.replay.registration import aligned_to_t2  # It loads SimpleITK.
+
+        images, dce = aligned_to_t2(images, dce, mask, grid.spacing_mm, findings)
+    if dce is None or exam.dce_times_s is None:
+        return images, []
+    wanted = not set(CURVE_NAMES).isdisjoint(plan.names)
+    images["dce"], curves = analyse_dce(dce, exam.dce_times_s, mask, findings, curves=wanted)
+    return images, [] if curves is None else [(CURVE_NAMES, curves)]
 
 
 class _Version1Images(WorkingImages):
-    def __init__(self, scans: Scans, plan: FeaturePlan, correct_bias: bool):
-        curves = not set(CURVE_NAMES).isdisjoint(plan.names)
-        super().__init__(scans, plan.recipe.spacing_mm, curves=curves)
-        self.reference = self.plane.mask
-        self._normalise, self._correct_bias = plan.recipe.normalise, correct_bias
-
-    def resampled(self, sequence: str) -> np.ndarray:
-        image = super().resampled(sequence)
-        if self._correct_bias and sequence not in _FREE_OF_COIL_BIAS:
-            return self._once("flat", sequence, lambda: without_coil_bias(image, self.reference))
-        return image
+    def __init__(self, plane: WorkingPlane, resampled: dict[str, np.ndarray], normalise: bool):
+        super().__init__(plane, resampled)
+        self.reference, self._normalise = plane.mask, normalise
 
     def contrast(self, sequence: str) -> np.ndarray:
-        prepared = self.standardised if self._normalise and sequence != "adc" else self.resampled
-        values = standardise(prepared(sequence), self.reference)[self.reference]
+        is_normalised = self._normalise and sequence != "adc"
+        image = self.standardised(sequence) if is_normalised else self.resampled[sequence]
+        values = standardise(image, self.reference)[self.reference]
         return np.clip(values, -CONTRAST_LIMIT_SD, CONTRAST_LIMIT_SD)
 
 
-def _retired_blocks(images: WorkingImages, anatomy: Anatomy, wanted: set[str]) -> list[Block]:
+def _retired_blocks(
+    images: WorkingImages, anatomy: Anatomy, wanted: set[str], findings: list[Finding]
+) -> list[Block]:
     plane, smoother, mask = images.plane, images.smoother, anatomy.mask
     working = [
-        ([name], relative_level(images.resampled(sequence)[plane.mask])[:, None])
-        for sequence in images.sequences
+        ([name], relative_level(images.resampled[sequence][plane.mask])[:, None])
+        for sequence in images.resampled
         if (name := f"{sequence}.{RELATIVE}") in wanted
     ]
     if (name := f"t2.{SPECKLE}") in wanted:
         working.append(([name], speckle(images.contrast("t2"), smoother)[:, None]))
     plain, zoned = (
-        [name for name in excess_names(images.sequences, zones=zones) if name in wanted]
+        [name for name in excess_names(list(images.resampled), zones=zones) if name in wanted]
         for zones in (False, True)
     )
     if plain:
         working.append((plain, excess_block(plain, images.contrast, smoother, None)))
     blocks = []
     if zoned or ZONE_FEATURE in wanted:
-        zones = _zones(anatomy, images.findings)
+        zones = _zones(anatomy, findings)
         blocks.append(([ZONE_FEATURE], in_peripheral_zone(zones, mask)[:, None]))
         whole_zones = without_gaps(zones, mask, anatomy.grid.spacing_mm)
         peripheral = plane.to_working_rows(in_peripheral_zone(whole_zones, mask))
         if zoned:
             working.append((zoned, excess_block(zoned, images.contrast, smoother, peripheral)))
-    return blocks + [(names, plane.to_exam_rows(table)) for names, table in working]
+    return blocks + [(names, plane.blend().of(table)) for names, table in working]
 
 
 def _zones(anatomy: Anatomy, findings: list[Finding]) -> np.ndarray:

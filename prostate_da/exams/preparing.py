@@ -1,0 +1,87 @@
+"""From an exam as loaded to the little that its features are computed from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from prostate_da.errors import Finding, located
+from prostate_da.exams.exam import Anatomy, Exam, on_mask
+from prostate_da.exams.loading import load_exam
+from prostate_da.features.dce import analyse_dce
+from prostate_da.features.images import WorkingImages
+from prostate_da.features.motion import motion_findings, without_motion
+from prostate_da.features.plane import WorkingPlane
+from prostate_da.features.previews import Preview, previews_of
+from prostate_da.features.profile import Profile, image_profile, table_profile
+from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
+from prostate_da.features.windows import require_ordinary_values
+from prostate_da.imaging.resample import resample
+from prostate_da.imaging.volume import Grid, Volume
+from prostate_da.manifest.records import ExamRecord
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedExam:
+    """`images` and the DCE's `curves` are on the working plane, as `WorkingImages` takes them.
+
+    An exam with features computed elsewhere has `table` and `table_names` in their place.
+    """
+
+    anatomy: Anatomy
+    profile: Profile
+    findings: list[Finding]
+    b_value: float | None
+    spacing_mm: float
+    images: dict[str, np.ndarray]
+    curves: np.ndarray | None = None
+    table: np.ndarray | None = None
+    table_names: tuple[str, ...] = ()
+
+    @cached_property
+    def plane(self) -> WorkingPlane:
+        return WorkingPlane(self.anatomy.mask, self.anatomy.grid.spacing_mm, self.spacing_mm)
+
+    def previews(self) -> dict[str, Preview]:
+        return previews_of(WorkingImages(self.plane, self.images)) if self.images else {}
+
+
+def prepare_exam(record: ExamRecord, plan: FeaturePlan) -> PreparedExam:
+    with located(case=record.case):
+        if plan.sequences:
+            return _from_images(load_exam(record, plan.sequences), plan.recipe)
+        from prostate_da.exams.feature_files import read_feature_file  # It loads pandas.
+
+        findings: list[Finding] = []
+        anatomy, names, table = read_feature_file(record, plan.names, findings)
+        profile = table_profile(list(names), table)
+        return PreparedExam(
+            anatomy, profile, findings, None, plan.recipe.spacing_mm, {}, None, table, names
+        )
+
+
+def on_plane(volume: Volume, anatomy: Anatomy, plane: WorkingPlane) -> np.ndarray:
+    grid = Grid(plane.shape, anatomy.grid.affine * [1, *plane.steps, 1])
+    return resample(volume, grid, fill=None)
+
+
+def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
+    anatomy, findings, curves = exam.anatomy, list(exam.findings), None
+    plane = WorkingPlane(anatomy.mask, anatomy.grid.spacing_mm, recipe.spacing_mm)
+    images = {name: plane.resample(image) for name, image in exam.images.items()}
+    if exam.dce is not None:
+        images["dce"] = on_plane(exam.dce, anatomy, plane)
+    for image in images.values():
+        require_ordinary_values(image)
+    if recipe.register:
+        images, moved_mm = without_motion(images, plane)
+        findings += motion_findings(moved_mm)
+    if "adc" in images:
+        adc = plane.blend().of(images["adc"][plane.mask, None])[:, 0]
+        anatomy = replace(anatomy, adc=on_mask(anatomy.mask, adc))
+    shown = dict(images)
+    if exam.dce_times_s is not None:
+        shown["dce"] = images["dce"][..., -1]
+        images["dce"], curves = analyse_dce(images["dce"], exam.dce_times_s, plane.mask, findings)
+    profile = image_profile(shown, plane.mask)
+    return PreparedExam(anatomy, profile, findings, exam.b_value, recipe.spacing_mm, images, curves)
