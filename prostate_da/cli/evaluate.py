@@ -30,7 +30,7 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the ROC report for a folder of maps, ours or another tool's."""
-    from prostate_da.report.summary import headline
+    from prostate_da.report.terminal import headline
     from prostate_da.workflow.evaluate import evaluate as evaluate_maps
 
     result = evaluate_maps(

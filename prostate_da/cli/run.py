@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """Train on one scanner, adapt to another, and write its maps and a report."""
     from prostate_da.files import cache_folder
-    from prostate_da.report.summary import headline
+    from prostate_da.report.terminal import headline
     from prostate_da.workflow.run import run as run_study
 
     result = run_study(

@@ -82,7 +82,8 @@ class Statistic:
 
     def _why_no_interval(self) -> str | None:
         if self.patients < FEWEST_PATIENTS:
-            return f"an interval needs {FEWEST_PATIENTS} patients; this rests on {self.patients}"
+            needed = f"{FEWEST_PATIENTS} patients in each class"
+            return f"an interval needs {needed}; this rests on {self.patients}"
         if self._variance < _NO_SPREAD and not self.is_counted:
             return "the value does not vary between patients"
         return None

@@ -44,7 +44,11 @@ class CohortResult:
     curve_of_method: dict[str, Curve] = field(default_factory=dict)
     curve_of_patient: dict[str, Curve] = field(default_factory=dict)
     calibration: Curve | None = None
-    froc: Curve | None = None
+    froc_of_method: dict[str, Curve] = field(default_factory=dict)
+
+    @property
+    def froc(self) -> Curve | None:
+        return next(iter(self.froc_of_method.values()), None)
 
 
 def measure_cohort(
@@ -137,7 +141,11 @@ def _add_lesions(cohort: CohortResult, patients: Patients) -> None:
     if not any(exam.lesions for exam in all_exams(patients)):
         cohort.metrics["lesions"] = {"reason": NO_CANCER}
         return
-    cohort.froc = froc([exam.own_detections for exam in all_exams(patients)])
+    cohort.froc_of_method = {
+        method["name"]: froc([exam.detections[method["name"]] for exam in all_exams(patients)])
+        for method in cohort.metrics["methods"]
+        if method["detection"]
+    }
     detection = cohort.metrics["methods"][0]["detection"]
     auroc = detection["patient_auroc"]
     cohort.metrics["lesions"] = {

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from prostate_da.evaluation.detection import FALSE_POSITIVES_PER_EXAM, sensitivity_name
 from prostate_da.evaluation.metrics import CohortResult, Json
 from prostate_da.evaluation.roc import Curve
 from prostate_da.report.drawing import BLUE, GREEN, GREY, ORANGE, PINK, RED, clipped, plot_area
@@ -26,7 +27,7 @@ def curve_figures(cohort: CohortResult, metrics: Json) -> Iterator[tuple[str, Fi
     if cohort.calibration:
         yield "calibration", _calibration(cohort.calibration)
     if cohort.froc:
-        yield "froc", _froc(cohort.froc)
+        yield "froc", _froc(cohort.froc_of_method, metrics)
     if metrics["voxel_auc_per_patient"] is not None and metrics["auc_against_features"]:
         yield "auc_against_features", _auc_against_features(metrics)
 
@@ -94,12 +95,21 @@ def _calibration(curve: Curve) -> Figure:
     return figure
 
 
-def _froc(curve: Curve) -> Figure:
+def _froc(curves: dict[str, Curve], metrics: Json) -> Figure:
     figure, axes = plot_area("False positives per exam", "Share of lesions found")
-    right = max(2.0, 1.05 * curve["false_positives_per_exam"].max(initial=0))
-    false_positives = [0, *curve["false_positives_per_exam"], right]
-    sensitivity = [0, *curve["sensitivity"], curve["sensitivity"].max(initial=0)]
-    axes.step(false_positives, sensitivity, where="post", color=BLUE, linewidth=2.2)
+    ends = (curve["false_positives_per_exam"].max(initial=0) for curve in curves.values())
+    right = 1.05 * max(*FALSE_POSITIVES_PER_EXAM, *ends)
+    for method, line in zip(metrics["methods"], _method_lines(), strict=False):
+        if curve := curves.get(method["name"]):
+            false_positives = [0, *curve["false_positives_per_exam"], right]
+            sensitivity = [0, *curve["sensitivity"], curve["sensitivity"].max(initial=0)]
+            name = clipped(method["name"], 36)
+            axes.step(false_positives, sensitivity, where="post", label=name, **line)
+    for most in FALSE_POSITIVES_PER_EXAM:
+        if interval := metrics["methods"][0]["detection"][sensitivity_name(most)]["interval"]:
+            axes.plot([most] * 2, interval, "_-", color=BLUE, linewidth=1, markersize=7)
+    if len(curves) > 1:
+        axes.legend(loc="best")
     axes.set(xlim=(-0.015 * right, right), ylim=_UNIT_RANGE)
     return figure
 

@@ -1,4 +1,4 @@
-"""The parts of the metrics that need no labels, and the result in a few lines of text."""
+"""The parts of the metrics that need no labels."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -37,7 +37,7 @@ def summarise(
         "threshold_origin": context.threshold_origin,
         "pipeline": list(context.pipeline),
         "scanner_change": context.scanner_change,
-        "findings": _grouped(context.findings),
+        "findings": grouped_findings(context.findings),
         "patients": [
             {
                 "patient": patient,
@@ -56,26 +56,7 @@ def summarise(
     }
 
 
-def headline(metrics: Json) -> list[str]:
-    """The AUCs of a labelled report, as lines for a terminal."""
-    result, *others = metrics["methods"]
-    patients, voxels = metrics["labelled"]["patients"], metrics["labelled"]["voxels"]
-    return [
-        f"Voxel AUC on {patients:,} patient{'s' * (patients != 1)} and {voxels:,} voxels "
-        f"({'simulated' if metrics['target_simulated'] else 'real'} data), with 95% intervals",
-        f"  pooled       {_told(result['auc_pooled'], '.3f')}",
-        f"  per patient  {_told(result['auc_per_patient'], '.3f')}",
-        *(f"  pooled gain over {o['name']}: {_told(o['gain_pooled'], '+.3f')}" for o in others),
-    ]
-
-
-def _told(estimate: Json, spec: str) -> str:
-    value = "undefined" if estimate["value"] is None else format(estimate["value"], spec)
-    ends = " to ".join(format(end, spec) for end in estimate["interval"] or ())
-    return f"{value} ({ends or estimate['reason']})"
-
-
-def _grouped(findings: Sequence[Finding]) -> list[Json]:
+def grouped_findings(findings: Sequence[Finding]) -> list[Json]:
     """Gravest first, each message once. File paths stay out: reports get passed on."""
     cases: dict[tuple[str, str, str], dict[str, None]] = {}
     for finding in findings:
@@ -116,7 +97,11 @@ def _exam(result: ExamResult, context: ReportContext) -> Json:
         ],
         "lesions": [
             asdict(lesion)
-            | {"centre_voxel": list(lesion.centre_voxel), "position_mm": list(lesion.position_mm)}
+            | {
+                "centre_voxel": list(lesion.centre_voxel),
+                "position_mm": list(lesion.position_mm),
+                "found_at_threshold": lesion.found and lesion.is_found_at(result.threshold),
+            }
             for lesion in result.lesions
         ],
     }
