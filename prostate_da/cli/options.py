@@ -1,11 +1,20 @@
 """What the commands' options have in common."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML settings file.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on this dask cluster.")
+]
+Cache = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where features are kept. Default: your cache folder."),
+]
 Overwrite = Annotated[
     bool,
     typer.Option(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from prostate_da.cli.options import Overwrite
+from prostate_da.cli.options import Cache, Config, Overwrite, Scheduler
 from prostate_da.cli.printing import print_summary_findings
 
 
@@ -17,22 +17,15 @@ def run(
     ],
     target: Annotated[str, typer.Option(metavar="NAME", help="The scanner to map.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A YAML settings file.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Work on this dask cluster.")
-    ] = None,
-    cache: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where features are kept. Default: your cache folder."),
-    ] = None,
+    config: Config = None,
+    scheduler: Scheduler = None,
+    cache: Cache = None,
     dicom: Annotated[bool, typer.Option("--dicom", help="Also export to DIR/dicom.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Train on one scanner, adapt to another, and write its maps and a report."""
     from prostate_da.files import cache_folder
-    from prostate_da.report.terminal import headline
+    from prostate_da.report.terminal import headline, source_line
     from prostate_da.workflow.run import run as run_study
 
     result = run_study(
@@ -47,7 +40,9 @@ def run(
         overwrite=overwrite,
     )
     print_summary_findings(result.findings)
-    print(*result.pipeline, *(headline(result.metrics) if result.metrics else ()), sep="\n")
+    print(*result.pipeline, source_line(result.source_held_out), sep="\n")
+    if result.metrics:
+        print(*headline(result.metrics), sep="\n")
     print(f"Report:  {out / 'report.html'}")
     print(f"Maps:    {out / 'maps'} ({len(result.maps)})")
     if dicom and (out / "dicom").is_dir():

@@ -39,12 +39,16 @@ class SourceExam:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A model, with what the report shows of how it came about."""
+    """A model, with what the report shows of how it came about.
+
+    `source_scores` has each source exam's, held out if `adapted.by_fold` says so.
+    """
 
     model: Model
     adapted: Adapted
     calibrated: Calibrated
     findings: list[Finding]
+    source_scores: list[Scores]
 
 
 def fit_model(
@@ -69,7 +73,8 @@ def fit_model(
         _scores, plan=plan, smoothing_mm=smoothing_mm, most=SCORED_VOXELS // len(source)
     )
     jobs = [(exam, adapted.for_source(exam.patient, exam.scanner)) for exam in source]
-    calibrated = calibrate(adapted, list(map_exams(score, jobs)), settings.cancer_rate)
+    scores = list(map_exams(score, jobs))
+    calibrated = calibrate(adapted, scores, settings.cancer_rate)
     model = Model(
         plan,
         adapted.classifier,
@@ -80,7 +85,7 @@ def fit_model(
         replace(origin, calibrated=calibrated.confirmed),
     )
     unlike = scanner_findings(usual_profile([exam.profile for exam in source]), model.usual_profile)
-    return Fit(model, adapted, calibrated, adapted.findings + unlike + calibrated.findings)
+    return Fit(model, adapted, calibrated, adapted.findings + unlike + calibrated.findings, scores)
 
 
 def _scores(

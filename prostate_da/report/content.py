@@ -9,6 +9,7 @@ import numpy as np
 
 from prostate_da.adaptation.selection import HARMLESS_RETAINED
 from prostate_da.errors import Finding
+from prostate_da.evaluation.intervals import Json
 from prostate_da.model.drift import Drift
 
 MOST_SHIFTED = 6
@@ -104,6 +105,7 @@ class ReportContext:
     threshold_is_default: bool = False
     pipeline: Sequence[str] = ()
     scanner_change: str = ""
+    source_held_out: Json | None = None
     findings: Sequence[Finding] = ()
     drift: Mapping[str, Drift] = field(default_factory=dict)
     zone_names: Mapping[int, str] = field(default_factory=dict)

@@ -37,6 +37,7 @@ def summarise(
         "threshold_origin": context.threshold_origin,
         "pipeline": list(context.pipeline),
         "scanner_change": context.scanner_change,
+        "source_held_out": context.source_held_out,
         "findings": grouped_findings(context.findings),
         "patients": [
             {

@@ -12,6 +12,13 @@ def headline(metrics: Json) -> list[str]:
     return [*_voxel_lines(metrics), *_lesion_lines(metrics)]
 
 
+def source_line(held_out: Json) -> str:
+    if held_out["reason"]:
+        return f"The source's own AUC was not measured, as {held_out['reason']}."
+    auc = told(held_out["auc_per_patient"], reason=False)
+    return f"The source's own AUC per patient, on {held_out['patients']:,} held out: {auc}."
+
+
 def told(estimate: Json, spec: str = ".3f", *, reason: bool = True) -> str:
     """The value with its interval and p-value, or else with why it has none."""
     value = "undefined" if estimate["value"] is None else format(estimate["value"], spec)

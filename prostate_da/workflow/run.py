@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from prostate_da import __version__
 from prostate_da.config import Config, Settings, load_settings
 from prostate_da.errors import Finding, raise_errors
+from prostate_da.evaluation.held_out import source_held_out
 from prostate_da.evaluation.map_folder import read_map_folder
 from prostate_da.exams.map_names import probability_path
 from prostate_da.export.dicom import export_exams
@@ -41,6 +42,7 @@ class RunResult:
     metrics: dict[str, Any] | None
     findings: list[Finding]
     pipeline: list[str]
+    source_held_out: dict[str, Any]
 
 
 def run(
@@ -85,6 +87,7 @@ def run(
         drift = {
             each.case: drift_of(each.profile, fit.model.usual_profile) for each in stored.target
         }
+        held_out = source_held_out(stored, fit)
         context = ReportContext(
             source=", ".join(stored.origin.source_scanners),
             target=", ".join(stored.origin.target_scanners),
@@ -92,6 +95,7 @@ def run(
             target_simulated=any(each.simulated for each in target_records),
             threshold_origin=run_report.threshold_origin(fit),
             pipeline=run_report.pipeline_lines(fit, settings),
+            source_held_out=held_out,
             findings=findings,
             drift=drift,
             zone_names=settings.zone_names,
@@ -112,6 +116,7 @@ def run(
         metrics=metrics,
         findings=findings + drift_findings(drift),
         pipeline=list(context.pipeline),
+        source_held_out=held_out,
     )
 
 
