@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from prostate_da.cli.options import Overwrite
+from prostate_da.errors import listed
 
 
 def export(
@@ -20,7 +21,8 @@ def export(
     exported = export_dicom(maps, manifest, out, overwrite=overwrite)
     for finding in exported.findings:
         print(finding)
-    for path in exported.paths:
-        print(f"Wrote {path}")
-    if not exported.paths:
+    if exported.paths:
+        print(exported.notice)
+        print(f"Wrote {len(exported.paths)} files for {listed(exported.cases)} to {out}")
+    else:
         print("No DICOM file was written.")

@@ -43,6 +43,7 @@ def run(
     print(*result.pipeline, source_line(result.source_held_out), sep="\n")
     if result.metrics:
         print(*headline(result.metrics), sep="\n")
+    print(result.notice)
     print(f"Report:  {out / 'report.html'}")
     print(f"Maps:    {out / 'maps'} ({len(result.maps)})")
     if dicom and (out / "dicom").is_dir():

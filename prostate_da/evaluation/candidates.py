@@ -51,6 +51,14 @@ class Candidate:
         """Such as `left mid posterior peripheral`."""
         return " ".join(filter(None, (self.side, self.level, self.depth, self.zone_name)))
 
+    @property
+    def description(self) -> list[str]:
+        """Lines on its place, its size and its image, in ASCII as DICOM headers need."""
+        size = f"{self.diameter_mm:.0f} mm, " if self.diameter_mm else ""
+        adc = f", ADC {self.adc} x 10^-6 mm2/s" * (self.adc is not None)
+        image = f"T2 series {self.t2_series}, image {self.t2_image}" * (self.t2_image is not None)
+        return list(filter(None, (self.place, f"{size}{self.volume_ml:.2f} ml{adc}", image)))
+
 
 def find_candidates(
     probability: np.ndarray, grid: Grid, zones: np.ndarray | None = None
@@ -63,31 +71,31 @@ def find_candidates(
     candidates = []
     hills = _hills(probability, SMALLEST_MM3 / grid.voxel_volume_mm3)
     for peak, indices in islice(hills, MOST_CANDIDATES):
-        voxels = tuple(indices.T)
-        detections[voxels] = peak
-        left, posterior, superior = grid.positions_mm(indices.mean(axis=0)).tolist()
-        candidates.append(
-            Candidate(
-                score=float(np.float32(peak)),
-                position_mm=(left, posterior, superior),
-                volume_mm3=len(indices) * grid.voxel_volume_mm3,
-                zone=None if zones is None else _commonest_zone(zones[voxels]),
-            )
-        )
+        detections[tuple(indices.T)] = peak
+        candidates.append(candidate_at(indices, peak, grid, zones))
     return detections, candidates
+
+
+def candidate_at(
+    indices: np.ndarray, peak: float, grid: Grid, zones: np.ndarray | None = None
+) -> Candidate:
+    left, posterior, superior = grid.positions_mm(indices.mean(axis=0)).tolist()
+    return Candidate(
+        score=float(np.float32(peak)),
+        position_mm=(left, posterior, superior),
+        volume_mm3=len(indices) * grid.voxel_volume_mm3,
+        zone=None if zones is None else _commonest_zone(zones[tuple(indices.T)]),
+    )
 
 
 def candidate_voxels(
     detections: np.ndarray, grid: Grid, candidates: Sequence[Candidate]
 ) -> list[np.ndarray]:
-    """Each candidate's voxel indices, found by position since scores may tie."""
+    """Each candidate's voxel indices, found by position and size since scores may tie."""
     labels, _ = ndimage.label(detections, NEIGHBOURS)
     regions = [np.column_stack(at) for at in ndimage.value_indices(labels, ignore_value=0).values()]
-    centres_mm = np.array([grid.positions_mm(region.mean(axis=0)) for region in regions])
-    return [
-        regions[np.linalg.norm(centres_mm - candidate.position_mm, axis=1).argmin()]
-        for candidate in candidates
-    ]
+    found = np.array([_whereabouts(candidate_at(region, 0, grid)) for region in regions])
+    return [regions[np.abs(found - _whereabouts(each)).sum(axis=1).argmin()] for each in candidates]
 
 
 def write_candidate_table(path: Path, candidates: Mapping[str, Sequence[Candidate]]) -> None:
@@ -132,6 +140,10 @@ def _hills(probability: np.ndarray, fewest_voxels: float) -> Iterator[tuple[floa
         if np.count_nonzero(hill) >= fewest_voxels and not taken[hill].any():
             taken |= hill
             yield peak, np.argwhere(hill) + corner
+
+
+def _whereabouts(candidate: Candidate) -> tuple[float, ...]:
+    return *candidate.position_mm, candidate.volume_mm3 ** (1 / 3)
 
 
 def _commonest_zone(labels: np.ndarray) -> int | None:

@@ -22,9 +22,18 @@ def gland_path(folder: Path, case: str) -> Path:
     return folder / f"{safe_name(case)}_gland.nii.gz"
 
 
-def dicom_names(case: str) -> tuple[str, str]:
-    """The Parametric Map's and the SEG's."""
-    return f"{safe_name(case)}_probability.dcm", f"{safe_name(case)}_candidates.dcm"
+def dicom_names(case: str) -> tuple[str, ...]:
+    """The Parametric Map's, the SEG's and the summary image's."""
+    return tuple(f"{safe_name(case)}_{end}.dcm" for end in ("probability", "candidates", "summary"))
+
+
+def fused_name(case: str, index: int) -> str:
+    return f"{safe_name(case)}_fused_{index + 1:03d}.dcm"
+
+
+def is_fused(name: str, cases: Iterable[str]) -> bool:
+    stem = name.removesuffix(".dcm").rstrip("0123456789")
+    return any(stem == f"{safe_name(case)}_fused_" for case in cases)
 
 
 def named_maps(folder: Path) -> dict[str, Path]:

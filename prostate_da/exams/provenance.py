@@ -9,15 +9,14 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
 from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging.geometry import distances_outside_mm, indices_at
 from prostate_da.imaging.guards import reading
+from prostate_da.imaging.nifti import read_comment
 from prostate_da.imaging.volume import Volume
 
 POINTS = 512
@@ -71,14 +70,12 @@ def read_provenance(path: Path) -> Provenance | None:
     """None for another tool's map, or one of release 0.3 or earlier."""
     if not path.name.lower().endswith((".nii", ".nii.gz")):
         return None
+    if (comment := read_comment(path, _PREFIX)) is None:
+        return None
     with reading(path, "NIfTI"):
-        header: Any = nib.load(path).header
-        for comment in (extension.content for extension in header.extensions):
-            if comment.startswith(_PREFIX.encode()):
-                content = json.loads(comment.removeprefix(_PREFIX.encode()))
-                positions_mm, t2 = (np.array(content[key], float) for key in ("positions_mm", "t2"))
-                return Provenance(positions_mm.reshape(len(t2), 3), t2)
-    return None
+        content = json.loads(comment)
+        positions_mm, t2 = (np.array(content[key], float) for key in ("positions_mm", "t2"))
+        return Provenance(positions_mm.reshape(len(t2), 3), t2)
 
 
 def _z_scores(values: np.ndarray) -> np.ndarray:

@@ -5,27 +5,26 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from prostate_da.errors import Finding, InputError, located
-from prostate_da.evaluation.candidates import find_candidates
 from prostate_da.evaluation.map_folder import MapFolder
-from prostate_da.evaluation.map_origin import require_map_of
-from prostate_da.exams.map_names import candidates_path, dicom_names
-from prostate_da.export.layers import layer_on, number_candidates
-from prostate_da.imaging.read import format_of, read_3d
-from prostate_da.imaging.source import Source
+from prostate_da.exams.map_names import dicom_names, fused_name
+from prostate_da.export.caveats import notice
+from prostate_da.imaging.read import format_of
 from prostate_da.manifest.records import ExamRecord, sources_of
 from prostate_da.parallel import map_keeping_faults
 
 
 @dataclass(frozen=True)
 class Exported:
-    """The files written, and the cases that they are of. `findings` says what was not, and why."""
+    """The files written, and the cases that they are of. `findings` says what was not, and why.
+
+    `notice` is what the objects say of their use and of their model.
+    """
 
     paths: list[Path] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     cases: list[str] = field(default_factory=list)
+    notice: str = ""
 
 
 def require_outside_series(out: Path, records: Sequence[ExamRecord]) -> None:
@@ -49,6 +48,7 @@ def export_exams(records: Sequence[ExamRecord], maps: MapFolder, out: Path) -> E
         [path for _, (paths, _) in results for path in paths],
         [finding for _, (_, found) in results for finding in found] + errors,
         [record.case for record, (paths, _) in results if paths],
+        notice(maps.run),
     )
 
 
@@ -71,30 +71,20 @@ def _write_objects(
     record: ExamRecord, maps: MapFolder, out: Path, findings: list[Finding]
 ) -> list[Path]:
     # Imported here so that a study in NIfTI does not wait for highdicom.
+    from prostate_da.export.captures import write_fused_series, write_summary
+    from prostate_da.export.fusion import Fusion
+    from prostate_da.export.mapped_exam import read_mapped_exam
     from prostate_da.export.objects import write_parametric_map, write_segmentation
-    from prostate_da.export.reference import read_reference
 
-    reference = read_reference(record.sequences["t2"], findings)
-    t2 = read_3d(record.sequences["t2"], [])
-
-    def layer(path: Path, *, nearest: bool) -> np.ndarray:
-        volume = read_3d(Source(path), findings)
-        require_map_of(record, t2, t2.grid, path, volume.grid, maps.run)
-        return layer_on(reference.grid, volume, path, findings, nearest=nearest)
-
-    path = maps.paths[record.case]
-    probability = layer(path, nearest=False)
-    if (saved := candidates_path(path.parent, record.case)).is_file():
-        detections = layer(saved, nearest=True)
+    exam = read_mapped_exam(record, maps, findings)
+    parametric_map, seg, summary = (out / name for name in dicom_names(record.case))
+    fused = [out / fused_name(record.case, index) for index in range(len(exam.reference.frames))]
+    write_parametric_map(parametric_map, exam)
+    if exam.candidates:
+        write_segmentation(seg, exam)
     else:
-        detections, _ = find_candidates(probability, reference.grid)
-    with located(file=saved):
-        numbers, scores = number_candidates(detections)
-
-    map_path, seg_path = (out / name for name in dicom_names(record.case))
-    write_parametric_map(map_path, probability, reference)
-    if not scores:
         findings.append(Finding("note", "there is no lesion candidate, so no SEG was written"))
-        return [map_path]
-    write_segmentation(seg_path, numbers, scores, reference)
-    return [map_path, seg_path]
+    fusion = Fusion(exam)
+    write_summary(summary, fusion)
+    write_fused_series(fused, fusion)
+    return [parametric_map, *[seg] * bool(exam.candidates), summary, *fused]

@@ -13,6 +13,7 @@ from prostate_da.errors import Finding, InputError, listed, raise_errors
 from prostate_da.exams.hashes import content_hash
 from prostate_da.exams.map_names import candidates_path, dicom_names, probability_path
 from prostate_da.files import require_folder, write_json
+from prostate_da.model.model import Model
 from prostate_da.outputs import Output, staged_output
 
 RECORD = "run.json"
@@ -48,6 +49,16 @@ def claimed(
         write_json(output.staging / RECORD, record)
 
 
+def model_facts(model: Model) -> Record:
+    """What a job's record tells `evaluate` and `export` of the model behind its maps."""
+    return {
+        "threshold": model.threshold,
+        "source_simulated": model.origin.source_simulated,
+        "calibrated": model.origin.calibrated,
+        "sequences": model.plan.sequences,
+    }
+
+
 def record_failures(
     out: Path,
     record: Record,
@@ -78,7 +89,7 @@ def require_no_job(out: Path) -> None:
 
 
 def exported_names(cases: Iterable[str]) -> list[str]:
-    """The DICOM files of a job that exports these cases."""
+    """The DICOM files of a job that exports these cases, but for the fused slices."""
     return [f"dicom/{name}" for case in cases for name in dicom_names(case)]
 
 
@@ -96,7 +107,8 @@ def _map_names(job: Record) -> set[str]:
 
 
 def _names_in_release_0_3(job: Record) -> set[str]:
-    names = {*_map_names(job), *exported_names(_cases(job))}
+    objects = (f"dicom/{name}" for case in _cases(job) for name in dicom_names(case)[:2])
+    names = {*_map_names(job), *objects}
     if job["command"] == "run":
         curves = "roc precision_recall roc_per_patient calibration froc auc_against_features"
         names |= {"model.pda", "ranking.csv", "metrics.json", "report.html"}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from prostate_da.errors import Finding, InputError
-from prostate_da.evaluation.candidates import NEIGHBOURS
+from prostate_da.evaluation.candidates import NEIGHBOURS, Candidate, candidate_at
 from prostate_da.evaluation.map_origin import SAME_PLACE_MM, has_same_voxels
 from prostate_da.imaging.geometry import distances_outside_mm
 from prostate_da.imaging.resample import resample
@@ -48,17 +48,16 @@ def _check_inside(volume: Volume, grid: Grid, path: Path) -> None:
         )
 
 
-def number_candidates(detections: np.ndarray) -> tuple[np.ndarray, list[float]]:
-    """The regions of a detection map numbered from 1 by falling score, and those scores."""
-    regions, count = ndimage.label(detections, NEIGHBOURS)
+def candidates_in(detections: Volume) -> list[Candidate]:
+    """The regions of a detection map, by falling score."""
+    regions, count = ndimage.label(detections.data, NEIGHBOURS)
     if count > MOST_SEGMENTS:
         raise InputError(
             f"there are {count} separate lesion candidates; expected at most {MOST_SEGMENTS}",
             "Remove this file, and the candidates are taken from the probability map.",
         )
-    scores = np.zeros(count + 1)
-    np.maximum.at(scores, regions[regions > 0], detections[regions > 0])
-    order = 1 + np.argsort(-scores[1:], kind="stable")
-    numbers = np.zeros(count + 1, np.uint8)
-    numbers[order] = np.arange(1, count + 1)
-    return numbers[regions], scores[order].tolist()
+    found = [
+        candidate_at(np.column_stack(voxels), detections.data[voxels].max(), detections.grid)
+        for voxels in ndimage.value_indices(regions, ignore_value=0).values()
+    ]
+    return sorted(found, key=lambda candidate: -candidate.score)

@@ -11,6 +11,7 @@ from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.loading import on_t2_grid
 from prostate_da.exams.map_names import candidates_path, probability_path
 from prostate_da.exams.provenance import Provenance
+from prostate_da.export.candidate_comment import as_comment
 from prostate_da.imaging.nifti import write_nifti
 
 
@@ -27,6 +28,11 @@ def write_maps(
     found = find_candidates(volume, anatomy.grid, anatomy.zones)
     detections, candidates = described(found, anatomy, zone_names)
     comment = Provenance.of(anatomy).as_comment()
-    write_nifti(candidates_path(folder, case), on_t2_grid(anatomy, detections), comment)
+    write_nifti(
+        candidates_path(folder, case),
+        on_t2_grid(anatomy, detections),
+        comment,
+        as_comment(candidates),
+    )
     write_nifti(probability_path(folder, case), on_t2_grid(anatomy, volume), comment)
     return detections, candidates

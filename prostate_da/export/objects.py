@@ -1,7 +1,6 @@
 """A probability map as a DICOM Parametric Map, and lesion candidates as a binary SEG."""
 
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +10,18 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
 from prostate_da import __version__
-from prostate_da.export.reference import Reference, derived_uid, join_study, stand_ins
-from prostate_da.files import atomic_path
+from prostate_da.evaluation.candidates import Candidate
+from prostate_da.export.caveats import RESEARCH_ONLY
+from prostate_da.export.headers import SERIES_NUMBERS, SOFTWARE, plain_text, save, series_uid
+from prostate_da.export.mapped_exam import MappedExam
+from prostate_da.export.reference import Reference, derived_uid, point_at_t2, stand_ins
 
-SOFTWARE = "prostate-da"
-MAP_SERIES_NUMBER = 9001
-SEG_SERIES_NUMBER = 9002
-# A date is required, and the day of export would give one UID several contents.
-_DATE_OF_UNDATED_STUDY = "19000101"
+_LONGEST_LABEL, _LONGEST_DESCRIPTION = 64, 1024
 
 
-def write_parametric_map(path: Path, probability: np.ndarray, reference: Reference) -> None:
-    """`probability` is on the reference's grid."""
+def write_parametric_map(path: Path, exam: MappedExam) -> None:
     # Viewers and dcmqi read float32, but not all of them read float64 or scaled integers.
-    slices = np.ascontiguousarray(probability.T, "<f4")
+    slices = np.ascontiguousarray(exam.probability.T, "<f4")
     mapping = hd.pm.RealWorldValueMapping(
         lut_label="PROBABILITY",
         lut_explanation="Probability of cancer",
@@ -40,39 +37,36 @@ def write_parametric_map(path: Path, probability: np.ndarray, reference: Referen
         contains_recognizable_visual_features=False,
         real_world_value_mappings=[mapping],
         voi_lut_transformations=[window],
-        series_number=MAP_SERIES_NUMBER,
         content_label="PROBABILITY",
-        **_common_arguments("cancer probability", slices, reference),
+        **_common_arguments("probability", slices, exam),
     )
-    _store_ascending(exported, slices, reference)
+    _store_ascending(exported, slices, exam.reference)
     anatomy = Dataset()  # Optional in the standard, but dcmqi crashes without it.
     anatomy.AnatomicRegionSequence = [hd.sr.CodedConcept.from_code(codes.SCT.Prostate)]
     anatomy.FrameLaterality = "U"
     exported.SharedFunctionalGroupsSequence[0].FrameAnatomySequence = [anatomy]
-    _save(path, exported, reference)
+    _save(path, exported, "probability", exam)
 
 
-def write_segmentation(
-    path: Path, numbers: np.ndarray, scores: Sequence[float], reference: Reference
-) -> None:
-    """`numbers` is on the reference's grid, and holds 1 for the first score, 2 for the next."""
-    slices = np.ascontiguousarray(numbers.T, np.uint8)
-    labels = [f"Candidate {number}, score {score:.2f}" for number, score in enumerate(scores, 1)]
+def write_segmentation(path: Path, exam: MappedExam) -> None:
+    slices = np.ascontiguousarray(exam.numbers.T, np.uint8)
+    segments = [_segment(number, each) for number, each in enumerate(exam.candidates, 1)]
+    texts = (f"{each.SegmentLabel} {each.SegmentDescription}" for each in segments)
     exported = hd.seg.Segmentation(
         pixel_array=slices,
         segmentation_type="BINARY",
-        segment_descriptions=[_segment(number, label) for number, label in enumerate(labels, 1)],
-        series_number=SEG_SERIES_NUMBER,
+        segment_descriptions=segments,
         content_label="CANDIDATES",
-        **_common_arguments("lesion candidates", slices, reference, *labels),
+        **_common_arguments("candidates", slices, exam, *texts),
     )
-    _save(path, exported, reference)
+    _save(path, exported, "candidates", exam)
 
 
-def _segment(number: int, label: str) -> hd.seg.SegmentDescription:
-    return hd.seg.SegmentDescription(
+def _segment(number: int, candidate: Candidate) -> hd.seg.SegmentDescription:
+    label = f"Candidate {number}, score {candidate.score:.2f}, {candidate.place}"
+    segment = hd.seg.SegmentDescription(
         segment_number=number,
-        segment_label=label,
+        segment_label=plain_text(label)[:_LONGEST_LABEL].rstrip(", "),
         segmented_property_category=codes.SCT.MorphologicallyAbnormalStructure,
         segmented_property_type=codes.SCT.Lesion,
         algorithm_type="AUTOMATIC",
@@ -82,27 +76,22 @@ def _segment(number: int, label: str) -> hd.seg.SegmentDescription:
         anatomic_regions=[codes.SCT.Prostate],
         display_color=hd.color.CIELabColor.from_rgb(230, 159, 0),
     )
+    description = plain_text("; ".join(candidate.description))
+    segment.SegmentDescription = description[:_LONGEST_DESCRIPTION]
+    return segment
 
 
 def _common_arguments(
-    subject: str, slices: np.ndarray, reference: Reference, *labels: str
+    subject: str, slices: np.ndarray, exam: MappedExam, *texts: str
 ) -> dict[str, Any]:
-    """The UIDs follow from the content, so a PACS takes a second export for the same object."""
-    content = (
-        __version__,
-        subject,
-        hashlib.sha256(slices.data).hexdigest(),
-        *labels,
-        reference.header.StudyInstanceUID,
-        *(frame.instance_uid for frame in reference.frames),
-    )
+    uid = series_uid(exam, subject, hashlib.sha256(slices.data).hexdigest(), *texts)
     return {
-        "source_images": stand_ins(reference),
-        "series_instance_uid": derived_uid("series", *content),
-        "sop_instance_uid": derived_uid("instance", *content),
+        "source_images": stand_ins(exam.reference),
+        "series_instance_uid": uid,
+        "series_number": SERIES_NUMBERS[subject],
+        "sop_instance_uid": derived_uid("instance", uid),
         "instance_number": 1,
-        "series_description": f"RESEARCH ONLY {subject}",
-        "content_description": "For research, not for diagnosis",
+        "content_description": RESEARCH_ONLY,
         "content_qualification": "RESEARCH",
         "manufacturer": SOFTWARE,
         "manufacturer_model_name": SOFTWARE,
@@ -120,22 +109,16 @@ def _store_ascending(exported: Dataset, slices: np.ndarray, reference: Reference
     exported.FloatPixelData = slices.tobytes()
 
 
-def _save(path: Path, exported: Dataset, reference: Reference) -> None:
-    join_study(exported, reference)
+def _save(path: Path, exported: Dataset, subject: str, exam: MappedExam) -> None:
+    point_at_t2(exported, exam.reference)
     _make_reproducible(exported)
-    with atomic_path(path) as partial:
-        exported.save_as(partial)
+    save(path, exported, subject, exam)
 
 
 def _make_reproducible(exported: Dataset) -> None:
     """Take out the clock and the random UID that highdicom puts in."""
     del exported.InstanceCreationDate, exported.InstanceCreationTime
     del exported.ContributingEquipmentSequence
-    exported.ContentDate = _DATE_OF_UNDATED_STUDY
-    exported.ContentTime = "000000"
-    for content, study in (("ContentDate", "StudyDate"), ("ContentTime", "StudyTime")):
-        if str(exported.get(study))[:6].isdigit():
-            setattr(exported, content, exported.get(study))
     uid = derived_uid("dimensions", exported.SOPInstanceUID)
     for item in (*exported.DimensionOrganizationSequence, *exported.DimensionIndexSequence):
         item.DimensionOrganizationUID = uid

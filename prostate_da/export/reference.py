@@ -31,7 +31,6 @@ _IDENTITY = (
     "StudyID",
     "StudyDate",
     "StudyTime",
-    "PositionReferenceIndicator",
 )
 _COPIED_IF_PRESENT = (
     "SpecificCharacterSet",
@@ -97,40 +96,44 @@ def stand_ins(reference: Reference) -> list[Dataset]:
     datasets = []
     for number, frame in enumerate(reference.frames):
         dataset = Dataset()
-        for keyword in _IDENTITY:
+        for keyword in (*_IDENTITY, "PositionReferenceIndicator"):
             setattr(dataset, keyword, None)
         dataset.SOPClassUID = MRImageStorage
         dataset.SOPInstanceUID = derived_uid(str(number))
         dataset.StudyInstanceUID = dataset.SeriesInstanceUID = derived_uid()
         dataset.FrameOfReferenceUID = derived_uid()
         dataset.Rows, dataset.Columns = first.shape
-        dataset.ImagePositionPatient = _decimals(*frame.position_mm)
-        dataset.ImageOrientationPatient = _decimals(*first.orientation)
-        dataset.PixelSpacing = _decimals(*first.pixel_spacing_mm)
-        dataset.SliceThickness = _decimals(first.thickness_mm or slice_spacing_mm)
-        dataset.SpacingBetweenSlices = _decimals(slice_spacing_mm)
+        dataset.ImagePositionPatient = decimals(*frame.position_mm)
+        dataset.ImageOrientationPatient = decimals(*first.orientation)
+        dataset.PixelSpacing = decimals(*first.pixel_spacing_mm)
+        dataset.SliceThickness = decimals(first.thickness_mm or slice_spacing_mm)
+        dataset.SpacingBetweenSlices = decimals(slice_spacing_mm)
         datasets.append(dataset)
     return datasets
 
 
-def _decimals(*numbers: float) -> list[str]:
+def decimals(*numbers: float) -> list[str]:
     return [format_number_as_ds(float(number)) for number in numbers]
 
 
 def join_study(exported: Dataset, reference: Reference) -> None:
-    """Replace all that `exported` took from the stand-ins with the T2's own."""
-    for keyword in (*_IDENTITY, *_COPIED_IF_PRESENT, "StudyInstanceUID"):
+    """Give `exported` the T2's patient and study and, if it has a place, its frame of reference."""
+    required = [*_IDENTITY]
+    if "FrameOfReferenceUID" in exported:
+        exported.FrameOfReferenceUID = reference.frame_of_reference_uid
+        required.append("PositionReferenceIndicator")
+    for keyword in required:
+        setattr(exported, keyword, None)
+    for keyword in (*required, *_COPIED_IF_PRESENT, "StudyInstanceUID"):
         if keyword in reference.header:
             exported.add(reference.header[keyword])
-    exported.FrameOfReferenceUID = reference.frame_of_reference_uid
 
+
+def point_at_t2(exported: Dataset, reference: Reference) -> None:
+    """Replace a multi-frame object's references to the stand-ins."""
     for groups in exported.PerFrameFunctionalGroupsSequence:
-        frame = reference.frames[reference.slice_of(groups)]
-        header = reference.headers[frame.path]
         pointer = groups.DerivationImageSequence[0].SourceImageSequence[0]
-        pointer.update(_pointer_to(header))
-        if int(header.get("NumberOfFrames") or 1) > 1:
-            pointer.ReferencedFrameNumber = frame.index + 1
+        pointer.update(pointer_to_frame(reference, reference.frames[reference.slice_of(groups)]))
 
     exported.SourceImageSequence = [_pointer_to(header) for header in reference.headers.values()]
     series: dict[str, Dataset] = {}
@@ -141,6 +144,14 @@ def join_study(exported: Dataset, reference: Reference) -> None:
             series[uid].ReferencedInstanceSequence = []
         series[uid].ReferencedInstanceSequence.append(_pointer_to(header))
     exported.ReferencedSeriesSequence = list(series.values())
+
+
+def pointer_to_frame(reference: Reference, frame: Frame) -> Dataset:
+    header = reference.headers[frame.path]
+    pointer = _pointer_to(header)
+    if int(header.get("NumberOfFrames") or 1) > 1:
+        pointer.ReferencedFrameNumber = frame.index + 1
+    return pointer
 
 
 def _pointer_to(header: Dataset) -> Dataset:

@@ -23,7 +23,7 @@ _FORMS_AGREE_MM = 0.5
 _SCANNER_COORDINATES = 1
 
 
-def nifti_image(volume: Volume, comment: str = "") -> nib.Nifti1Image:
+def nifti_image(volume: Volume, *comments: str) -> nib.Nifti1Image:
     """A 3D or 4D volume in its own type, unscaled."""
     data = volume.data.astype(np.uint8) if volume.data.dtype == bool else volume.data
     affine = _SWAP_RAS_AND_LPS @ volume.grid.affine
@@ -31,18 +31,28 @@ def nifti_image(volume: Volume, comment: str = "") -> nib.Nifti1Image:
     image.set_qform(affine, _SCANNER_COORDINATES)
     image.set_sform(affine, _SCANNER_COORDINATES)
     image.header.set_xyzt_units("mm")
-    if comment:
+    for comment in filter(None, comments):
         image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", comment.encode()))
     return image
 
 
-def write_nifti(path: Path, volume: Volume, comment: str = "") -> None:
+def write_nifti(path: Path, volume: Volume, *comments: str) -> None:
     """The same volume gives the same bytes."""
-    image = nifti_image(volume, comment)
+    image = nifti_image(volume, *comments)
     with atomic_path(path) as partial, partial.open("wb") as file:
         is_packed = path.suffix == ".gz"
         with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream:
             image.to_stream(stream)
+
+
+def read_comment(path: Path, prefix: str) -> str | None:
+    """The rest of the header's comment that starts with `prefix`."""
+    with reading(path, "NIfTI"):
+        header: Any = nib.load(path).header
+        for comment in (extension.content for extension in header.extensions):
+            if comment.startswith(prefix.encode()):
+                return str(comment.decode()).removeprefix(prefix)
+    return None
 
 
 def read_nifti(path: Path, findings: list[Finding]) -> Volume:

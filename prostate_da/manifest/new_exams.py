@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prostate_da.errors import Finding
-from prostate_da.manifest.checks import differing_b_values
+from prostate_da.manifest.checks import differing_b_values, has_sequence
 from prostate_da.manifest.reading import scanner_key
 from prostate_da.manifest.records import ExamRecord
 
@@ -22,6 +22,14 @@ def without_unused_cells(record: ExamRecord, sequences: Sequence[str]) -> ExamRe
         lesions=None,
         benign=False,
     )
+
+
+def lacking_sequences(record: ExamRecord, sequences: Sequence[str]) -> list[Finding]:
+    if not (lacking := [name for name in sequences if not has_sequence(record, name)]):
+        return []
+    message = f"the exam has no {' or '.join(lacking)}; the model needs {', '.join(sequences)}"
+    remedy = "Name the series in the manifest, or train a model with only the sequences at hand."
+    return [Finding("error", message, remedy, record.case)]
 
 
 def other_scanners(records: Sequence[ExamRecord], adapted_to: Sequence[str]) -> list[Finding]:

@@ -12,21 +12,22 @@ from prostate_da import __version__
 from prostate_da.config import Config, Settings, load_settings
 from prostate_da.errors import Finding, raise_errors
 from prostate_da.evaluation.held_out import source_held_out
-from prostate_da.evaluation.map_folder import read_map_folder
 from prostate_da.exams.map_names import probability_path
-from prostate_da.export.dicom import export_exams
-from prostate_da.export.job_folder import claimed, exported_names
+from prostate_da.export.caveats import notice
+from prostate_da.export.job_folder import claimed, exported_names, model_facts
 from prostate_da.files import cache_folder, require_writable
 from prostate_da.manifest.checks import differing_b_values
 from prostate_da.manifest.cohorts import read_cohorts
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
 from prostate_da.report.content import ReportContext
+from prostate_da.report.summary import grouped_findings
 from prostate_da.report.write import report_names
 from prostate_da.segmentation.blank_masks import copy_masks
 from prostate_da.store.plans import Study, plan_study
 from prostate_da.store.study import store_study
 from prostate_da.workflow import run_report
+from prostate_da.workflow.export import export_job
 from prostate_da.workflow.run_maps import map_and_report
 
 _LIBRARIES = "numpy", "scipy", "scikit-learn", "POT", "numba", "nibabel", "pydicom", "SimpleITK"
@@ -43,6 +44,7 @@ class RunResult:
     findings: list[Finding]
     pipeline: list[str]
     source_held_out: dict[str, Any]
+    notice: str
 
 
 def run(
@@ -102,12 +104,10 @@ def run(
             shift=run_report.feature_shift(fit, settings),
         )
         metrics = map_and_report(output.staging, fit, stored, settings, context, scheduler)
+        record |= model_facts(fit.model)
+        record["findings"] = grouped_findings(findings + drift_findings(drift))
         if dicom:
-            maps = read_map_folder(output.staging, cases)
-            findings += export_exams(target_records, maps, output.staging / "dicom").findings
-        record["threshold"] = fit.model.threshold
-        record["source_simulated"] = stored.origin.source_simulated
-        record["sequences"] = study.plan.sequences
+            findings += export_job(target_records, output.staging, record).findings
     raise_errors(findings)  # An exam that cannot be exported does not cost the run.
     return RunResult(
         out=out,
@@ -117,6 +117,7 @@ def run(
         findings=findings + drift_findings(drift),
         pipeline=list(context.pipeline),
         source_held_out=held_out,
+        notice=notice(record),
     )
 
 

@@ -164,7 +164,7 @@ def test_an_exam_with_no_candidate_is_told_and_keeps_no_earlier_seg(study):
     study.export()
     write_nifti(study.candidates, Volume(0 * detections().data, GRID))
     exported = study.export()
-    assert exported.paths == [study.parametric_map] and not study.seg.exists()
+    assert study.parametric_map in exported.paths and not study.seg.exists()
     assert str(*exported.findings) == "case a: there is no lesion candidate, so no SEG was written."
 
 
@@ -204,7 +204,8 @@ def test_the_command_says_what_it_wrote_and_what_it_did_not(study):
     printed = CliRunner().invoke(app, list(map(str, arguments))).stdout.splitlines()
     assert printed[0].startswith("case nifti: the T2 is not DICOM") and "NIfTI" in printed[0]
     assert printed[1].startswith("no map for 1 of 3 exams (source)")
-    assert printed[2:] == [f"Wrote {study.parametric_map}", f"Wrote {study.seg}"]
+    assert printed[2].startswith("For research, not for diagnosis. It is not known whether")
+    assert printed[3:] == [f"Wrote 10 files for a to {study.seg.parent}"]
 
 
 def test_an_export_into_the_t2s_own_folder_is_refused(study):

@@ -61,7 +61,9 @@ def study(request, tmp_path_factory):
 
 
 def test_dciodvfy_finds_no_error(study):
-    for path, kind in ((study.parametric_map, "ParametricMap"), (study.seg, "Segmentation")):
+    kinds = {study.parametric_map: "ParametricMap", study.seg: "Segmentation"}
+    kinds |= {study.seg.with_name(f"a_{end}.dcm"): "SCImage" for end in ("summary", "fused_004")}
+    for path, kind in kinds.items():
         lines = exams.run_tool("dciodvfy", path).stderr.splitlines()
         assert kind in lines
         assert [line for line in lines if "Error" in line] == []

@@ -93,7 +93,7 @@ def test_another_scanner_and_b_value_are_told(cohort, model, out):
 
 def test_a_sequence_that_the_model_needs_is_asked_for(cohort, model, out):
     cohort.set_cells([LAST], adc="")
-    with pytest.raises(InputError, match=f"adc is needed.*{LAST}"):
+    with pytest.raises(InputError, match=f"case {LAST}: the exam has no adc"):
         prostate_da.predict(model, cohort.manifest, out)
 
 
