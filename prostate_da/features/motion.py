@@ -17,7 +17,7 @@ LEAST_MOVE_MM = 2.6
 # the best: as the images lie, and at any shift that is far from the best.
 MOST_IN_PLACE, MOST_ELSEWHERE = 0.4, 0.65
 FAR_MM = 4.0
-LEAST_PEAK = 0.5  # Over the usual match, as a share of it. Unrelated images stay below this.
+LEAST_PEAK = 0.8  # Over the usual match, as a share of it. Unrelated images stay below this.
 SURROUNDINGS_MM = 8.0  # The capsule is the clearest landmark.
 # Only finer detail is compared. Broad patches, such as fat or shading, also match by chance.
 DETAIL_MM = 4.0
