@@ -26,7 +26,7 @@ def described(
     With an empty mask, nothing is said of the place in the gland.
     """
     detections, candidates = found
-    names = zone_names or _zone_names(anatomy)
+    names = zone_names or zone_names_of(anatomy)
     regions = candidate_voxels(detections, anatomy.grid, candidates)
     return detections, [
         _described(candidate, voxels, anatomy, names)
@@ -92,7 +92,7 @@ def _diameter_mm(pixels: np.ndarray, pixel_mm: np.ndarray) -> float:
     return round(float(between_centres_mm + pixel_mm.mean()), 1)
 
 
-def _zone_names(anatomy: Anatomy) -> dict[int, str]:
+def zone_names_of(anatomy: Anatomy) -> dict[int, str]:
     """Data sets number their zones differently, but of two the peripheral lies further back."""
     if anatomy.zones is None:
         return {}

@@ -1,12 +1,13 @@
 """An exam as the report holds it: what was measured, and the viewer's pictures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 
+from prostate_da.evaluation.candidate_terms import zone_names_of
 from prostate_da.evaluation.exam_results import ExamResult, score_map
 from prostate_da.exams.exam import Anatomy
 from prostate_da.features.previews import Preview
@@ -21,6 +22,7 @@ class ReportedExam:
     result: ExamResult
     every_slice: Path
     key_slices: Path
+    zone_names: dict[int, str]
 
 
 def draw_exam(
@@ -38,7 +40,13 @@ def draw_exam(
     `detections` is the map of the result's candidates, or None if its scores are not probabilities.
     """
     scene = Scene(result, anatomy, score_map(anatomy, scores), lesions, detections, previews)
-    exam = ReportedExam(result, *(scratch / f"{uuid4().hex}.json" for _ in range(2)))
-    write_text(exam.every_slice, scene.every_slice())
-    write_text(exam.key_slices, scene.key_slices())
-    return exam
+    every_slice, key_slices = (scratch / f"{uuid4().hex}.json" for _ in range(2))
+    write_text(every_slice, scene.every_slice())
+    write_text(key_slices, scene.key_slices())
+    return ReportedExam(result, every_slice, key_slices, zone_names_of(anatomy))
+
+
+def agreed_zone_names(exams: Sequence[ReportedExam]) -> dict[int, str]:
+    """The names that the zones' positions suggest, unless two exams suggest different ones."""
+    pairs = {pair for exam in exams for pair in exam.zone_names.items()}
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}

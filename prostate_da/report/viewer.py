@@ -59,7 +59,7 @@ class Scene:
         """As JSON, within `MOST_BYTES`."""
         slices = list(range(len(self._anatomy.mask)))
         t2 = self._images[0]
-        finest_mm = t2.spacing_mm.min() * max(1, np.sqrt(t2.levels.size / MOST_PIXELS))
+        finest_mm = np.sqrt(t2.spacing_mm.prod() * t2.levels.size / MOST_PIXELS)
         while len(pictures := self._pictures(slices, finest_mm, _QUALITY)) > MOST_BYTES:
             finest_mm *= 1.05 * np.sqrt(len(pictures) / MOST_BYTES)
         return pictures
@@ -163,7 +163,7 @@ def _image_facts(sequence: str, levels: np.ndarray, span: tuple[float, float]) -
         "name": sequence_name(sequence),
         "unit": _UNITS.get(sequence, ""),
         "range": [float(f"{end:.5g}") for end in span],
-        "greys": np.percentile(levels[:, ::3, ::3], [0.5, 99.9]).round().tolist(),
+        "greys": np.percentile(levels[:, ::3, ::3], [0.5, 99.98]).round().tolist(),
     }
 
 

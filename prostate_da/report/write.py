@@ -1,6 +1,7 @@
 """Write a report's files: the page, its figures, its curves and its metrics."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from prostate_da.files import write_csv, write_json, write_text
 from prostate_da.report.content import ReportContext
 from prostate_da.report.curve_figures import curve_figures
 from prostate_da.report.drawing import as_svg, report_style
-from prostate_da.report.exams import ReportedExam
+from prostate_da.report.exams import ReportedExam, agreed_zone_names
 from prostate_da.report.page import write_page
 from prostate_da.report.shift_figures import shift_figures
 from prostate_da.report.summary import summarise
@@ -33,6 +34,7 @@ def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContex
     results = [exam.result for exam in exams]
     if len({(result.methods, result.threshold) for result in results}) != 1:
         raise ValueError("Expected one or more exams, all with the same methods and threshold.")
+    context = replace(context, zone_names=context.zone_names or agreed_zone_names(exams))
     labelled = [result for result in results if result.labelled]
     cohort = CohortResult()
     if labelled:

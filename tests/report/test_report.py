@@ -2,6 +2,7 @@ import csv
 import json
 import pickle
 import re
+from copy import deepcopy
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -10,7 +11,9 @@ import pytest
 from sklearn import metrics as reference
 
 from prostate_da.errors import Finding
+from prostate_da.report import page
 from prostate_da.report.content import Drift, ReportContext
+from prostate_da.report.exams import agreed_zone_names
 from prostate_da.report.write import FIGURES, write_report
 from tests.report.builders import THRESHOLD, cohort, run_context, scored_exam
 
@@ -182,3 +185,44 @@ def test_the_ranking_gives_the_retained_stability_that_selection_goes_by(report)
     out, metrics = report
     assert [row["retained"] for row in metrics["features"]] == [1.02, 0.97, 0.43, 0.0]
     assert '<td data-value="0.43">0.43</td>' in read_page(out)
+
+
+def test_unnamed_zones_are_named_by_position_unless_exams_disagree(tmp_path):
+    exam = scored_exam(0, labelled=False)
+    swapped = replace(exam.anatomy, zones=(3 - exam.anatomy.zones) * exam.anatomy.mask)
+    exams = [each.reported(tmp_path) for each in (exam, replace(exam, anatomy=swapped))]
+    assert agreed_zone_names(exams[:1]) == {1: "peripheral", 2: "transition"}
+    assert agreed_zone_names(exams) == {}
+
+
+def test_what_shifted_goes_by_one_measure_and_names_the_sequence(tmp_path):
+    context = run_context(scanner_change="The coil changed.")
+    # By plain stability a T2 feature would come first.
+    shift = replace(context.shift, retained=np.array([0.9, 1.0, 0.5, 0.0]))
+    write(tmp_path, [scored_exam(0, labelled=False)], replace(context, shift=shift))
+    first_screen, _, section = " ".join(read_page(tmp_path / "out").split()).partition('id="shift"')
+    assert "The coil changed." in first_screen
+    assert section.index("The coil changed.") < section.index("ADC shifted most: 1 of 4 features")
+    rows = re.findall(r'<th scope="row">\w+\.(\w+)</th>.*?data-value="(.*?)"', section)
+    texts = ElementTree.parse(tmp_path / "out/figures/histograms.svg").getroot().itertext()
+    titles = [f"{name} ({float(value):.2g})" for name, value in rows]
+    assert [text for text in texts if "(" in text and "{" not in text] == titles
+    assert titles[0] == "value (0.5)"
+
+
+@pytest.mark.parametrize(
+    ("gain", "interval", "answer"),
+    [
+        (0.1, [0.05, 0.15], "Yes"),
+        (-0.1, [-0.15, -0.05], "No, it did harm"),
+        (0.1, [-0.05, 0.25], "Not measurably"),
+        (0.1, None, "These patients cannot tell"),
+    ],
+)
+def test_the_page_answers_whether_adaptation_helped(report, tmp_path, gain, interval, answer):
+    metrics = deepcopy(report[1])
+    metrics["methods"][1]["name"] = "no adaptation"
+    metrics["methods"][1]["gain_per_patient"] |= {"value": gain, "interval": interval}
+    page.render(tmp_path / "report.html", "comparison.html", {}, m=metrics)
+    assert f'<p class="finding">{answer}:' in read_page(tmp_path)
+    assert "<dt>no adaptation:</dt>" in read_page(tmp_path)

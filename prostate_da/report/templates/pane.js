@@ -1,5 +1,6 @@
 // One sequence on screen. It keeps its own window and level; all else comes from the shared `view`.
 const MARGIN_MM = 9;
+const TEXT_SIZE = 32;
 const CROSSHAIR_GAP = 16;
 const CROSSHAIR_ARM = 42;
 
@@ -58,7 +59,10 @@ class Pane {
 
     context.resetTransform();
     const pixelOf = ({ down, across }) => transform.transformPoint({ x: across, y: down });
-    for (const { point, text, colour } of labels) write(context, text, pixelOf(point), colour);
+    for (const { point, text, colour, isBelow } of labels) {
+      const { x, y } = pixelOf(point);
+      write(context, text, x - TEXT_SIZE / 3, y + TEXT_SIZE * (isBelow ? 1 : -0.3), colour);
+    }
     if (crosshair) stroke(context, crosshairAt(pixelOf(crosshair)), "#fff", 3);
   }
 
@@ -88,10 +92,10 @@ function stroke(context, path, colour, width, scale = 1) {
   }
 }
 
-function write(context, text, { x, y }, colour) {
-  const style = { font: "bold 36px sans-serif", fillStyle: colour, strokeStyle: "#000", lineWidth: 5 };
-  Object.assign(context, style).strokeText(text, x + CROSSHAIR_GAP, y - CROSSHAIR_GAP);
-  context.fillText(text, x + CROSSHAIR_GAP, y - CROSSHAIR_GAP);
+function write(context, text, x, y, colour = "#fff") {
+  const style = { font: `bold ${TEXT_SIZE}px sans-serif`, fillStyle: colour, strokeStyle: "#000", lineWidth: 5 };
+  Object.assign(context, style).strokeText(text, x, y);
+  context.fillText(text, x, y);
 }
 
 function crosshairAt({ x, y }) {

@@ -58,6 +58,16 @@ function colouredSlice(layer, position, colourOf) {
   return canvas;
 }
 
+// The top, or the bottom, of the region with that label; null if the slice has none of it.
+function edgeOf(layer, position, label, isBottom) {
+  const { rows, columns, box } = layer;
+  const levels = sliceOf(layer, position);
+  const index = isBottom ? levels.lastIndexOf(label) : levels.indexOf(label);
+  if (index < 0) return null;
+  const down = box.top + ((Math.floor(index / columns) + isBottom) * box.height) / rows;
+  return { down, across: box.left + (((index % columns) + 0.5) * box.width) / columns };
+}
+
 // The edges, in mm, of the pixels whose level passes `isInside`.
 function outlineOf(layer, position, isInside) {
   const { rows, columns, box } = layer;

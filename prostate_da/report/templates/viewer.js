@@ -112,9 +112,11 @@ function overlay() {
     if (!layer || !isOn(`show-${kind}`)) continue;
     outline(layer, Boolean, kind, 3);
     if (marked?.kind === kind) outline(layer, (level) => level === marked.label, kind, 7);
-  }
-  if (marked?.slice === exam.slices[position] && isOn(`show-${marked.kind}`)) {
-    labels.push({ point: marked, text: marked.number, colour: colourOf(marked.kind) });
+    exam.marks[`${kind}s`].forEach(({ label }, index) => {
+      // A candidate's number stands above it, and a lesion's below.
+      const point = edgeOf(layer, position, label, kind === "lesion");
+      if (point) labels.push({ point, text: index + 1, colour: colourOf(kind), isBelow: kind === "lesion" });
+    });
   }
   const alpha = 2.55 * byId("opacity").valueAsNumber;
   const isPainted = (level) => level > 0 && scoreOf(exam.scores, level) >= view.threshold;
@@ -190,10 +192,10 @@ function savePanes() {
   context.fillRect(0, 0, canvas.width, canvas.height);
   view.panes.forEach((pane, index) => {
     context.drawImage(pane.canvas, index * size, 0);
-    write(context, pane.layer.name, { x: index * size, y: 54 }, "#fff");
-    write(context, view.exam.sides[0], { x: index * size, y: size / 2 }, "#fff");
+    write(context, pane.layer.name, index * size + 12, 40);
+    write(context, view.exam.sides[0], index * size + 12, size / 2);
   });
   const caption = `${view.exam.name}, slice ${sliceName()}, ${document.body.dataset.kind} data`;
-  write(context, caption, { x: 0, y: size + 46 }, "#fff");
+  write(context, caption, 12, size + 32);
   canvas.toBlob((blob) => download(blob, view.exam.name, "png"));
 }
