@@ -216,7 +216,7 @@ listen(byId("panes"), {
   contextmenu: (event) => event.preventDefault(),
   focusin: (event) => {
     byId("pane-chooser").selectedIndex = view.panes.indexOf(paneOf(event));
-    if (view.point) draw();
+    draw();
   },
 });
 listen(document, { click: openRow, keydown: (event) => event.key === "Enter" && openRow(event) });

@@ -36,7 +36,6 @@ async function openExam(name) {
   byId("panes").replaceChildren(...view.panes.map((pane) => pane.element));
   byId("pane-chooser").replaceChildren(...exam.images.map((layer) => new Option(layer.name)));
   byId("pane-chooser").selectedIndex = chosen;
-  if (hadFocus) activePane().element.focus({ preventScroll: true });
   byId("facts").replaceChildren(byId(`facts-${index}`).content.cloneNode(true));
   prepareTables(byId("facts"));
   prepareRows(byId("facts"));
@@ -49,6 +48,7 @@ async function openExam(name) {
   view.marked = view.pointer = null;
   resetPicture();
   moveTo(exam.start);
+  if (hadFocus) activePane().element.focus({ preventScroll: true });
   return true;
 }
 

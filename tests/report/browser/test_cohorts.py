@@ -51,8 +51,6 @@ def test_1500_exams_fit_and_a_missed_lesion_opens_from_any_row(opened, tmp_path,
     page = opened(tmp_path)
     assert page.locator("#patients tbody tr").count() == 1500
     assert 1190 < page.locator("#exam option").count() <= 1200
-    assert "Only its key slices" in choose(page, "exam-1100")
-    assert len(outline(page, CANDIDATE))
     row = "<table><tr id='row' data-case='missed' data-lesion='1'><td>a row</td></tr></table>"
     page.locator("main").evaluate("(main, row) => main.insertAdjacentHTML('beforeend', row)", row)
     page.click("#row")
@@ -60,3 +58,7 @@ def test_1500_exams_fit_and_a_missed_lesion_opens_from_any_row(opened, tmp_path,
     assert "missed" in page.inner_text("#facts [aria-current=true]")
     assert page.inner_text("#slice-text") in ("3 of 6", "4 of 6")
     assert outline(page, LESION)[:, 1].min() == pytest.approx(17.5, abs=0.3)
+    page.keyboard.press("ArrowLeft")
+    page.wait_for_selector("[data-showing^='exam-11']")
+    assert "Only its key slices" in page.inner_text("#facts")
+    assert len(outline(page, CANDIDATE))
