@@ -1,8 +1,11 @@
 """Small simulated exams, in memory and as files."""
 
+from base64 import b64decode
 from dataclasses import dataclass
+from io import BytesIO
 
 import numpy as np
+from PIL import Image
 from scipy.special import expit
 
 from prostate_da.evaluation.exam_results import measure_exam, search
@@ -128,3 +131,9 @@ def write_maps(folder, exams, scores="probability", ending="_probability.nii.gz"
     for exam in exams:
         write_nifti(folder / f"{exam.case}{ending}", Volume(getattr(exam, scores), GRID))
     return folder
+
+
+def levels_of(layer):
+    """One of the viewer's pictures, as (slice, row, column)."""
+    image = Image.open(BytesIO(b64decode(layer["url"].partition(",")[2])))
+    return np.asarray(image, float).reshape(-1, layer["rows"], layer["columns"])

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.workflow.evaluate import evaluate
-from tests.report.builders import GRID, scored_exam, write_maps, write_study
+from tests.report.builders import GRID, levels_of, scored_exam, write_maps, write_study
 
 EXAMS = [scored_exam(seed) for seed in range(3)]
 
@@ -196,3 +197,27 @@ def test_voxels_that_a_run_could_not_score_stay_out_of_its_auc(tmp_path):
     write_json(tmp_path / "run/run.json", {"sequences": ["t2", "adc"]})
     metrics = evaluate(tmp_path / "run", manifest, tmp_path / "out").metrics
     assert metrics["voxel_auc_pooled"] == expected_auc([exam], mask=covered)
+
+
+def test_viewer_has_the_other_sequences_in_place_and_a_faulty_one_is_a_note(manifest, tmp_path):
+    _, posterior, left = np.indices(GRID.shape)
+    adc = (800 + 10 * posterior + 20 * left).astype(np.float32)
+    write_nifti(manifest.parent / "adc.nii.gz", Volume(adc, GRID))
+    lines = manifest.read_text("utf-8").splitlines()
+    cells = "adc", "adc.nii.gz", "lost.nii.gz", ""
+    manifest.write_text("\n".join(map(",".join, zip(lines, cells, strict=True))), "utf-8")
+    result = evaluate(write_maps(tmp_path / "maps", EXAMS), manifest, tmp_path / "out")
+    assert result.metrics["voxel_auc_pooled"] == expected_auc()
+    assert "case-1: the viewer shows only its T2" in told(result, "note")
+
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    exams = [
+        json.loads(text)["images"] for text in re.findall(r'"pictures-\d">(.*?)</script', page)
+    ]
+    assert [[image["name"] for image in exam] for exam in exams] == [["T2", "ADC"], ["T2"], ["T2"]]
+    shown, box = exams[0][1], exams[0][1]["box"]
+    down = box["top"] + (np.arange(shown["rows"]) + 0.5) * box["height"] / shown["rows"]
+    across = box["left"] + (np.arange(shown["columns"]) + 0.5) * box["width"] / shown["columns"]
+    values = np.interp(levels_of(shown)[2], [0, 255], shown["range"])
+    errors = values - (800 + 10 * down[:, None] + 20 * across)
+    assert np.abs(errors[4:-4, 4:-4]).max() < 7

@@ -10,12 +10,7 @@ from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging import geometry
 from prostate_da.imaging.volume import Grid
 from prostate_da.report import page, viewer
-from tests.report.builders import GRID, scored_exam
-
-
-def levels_of(layer):
-    image = Image.open(BytesIO(b64decode(layer["url"].partition(",")[2])))
-    return np.asarray(image, float).reshape(-1, layer["rows"], layer["columns"])
+from tests.report.builders import GRID, levels_of, scored_exam
 
 
 def test_scores_are_within_one_level_of_the_map(tmp_path):

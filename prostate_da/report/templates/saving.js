@@ -47,7 +47,8 @@ function readCell(cell) {
   const texts = notes.map(plain);
   const [interval, low, high] = texts.map((text) => text.match(IS_INTERVAL)).find(Boolean) ?? [];
   const note = texts.filter((text) => text !== interval).join("; ");
-  return { value: cell.dataset.value ?? plain(copy), low, high, note };
+  const value = cell.dataset.value ?? plain(copy);
+  return copy.textContent.trim() ? { value, low, high, note } : { value: note };
 }
 
 // A cell that spans rows or columns is repeated in each.
@@ -87,7 +88,7 @@ function tableAsCsv(table) {
 }
 
 function saveCsv(table) {
-  const name = `${table.closest("section")?.id ?? "table"}-${table.rows[0].cells[0].textContent}`;
+  const name = table.id || `${table.closest("section")?.id ?? "table"}-${table.rows[0].cells[0].textContent}`;
   // The byte-order mark tells a spreadsheet that the text is UTF-8.
   download(new Blob(["\ufeff", tableAsCsv(table)], { type: "text/csv" }), name.toLowerCase(), "csv");
 }
