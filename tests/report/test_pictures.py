@@ -1,10 +1,7 @@
 import json
-from base64 import b64decode
 from dataclasses import replace
-from io import BytesIO
 
 import numpy as np
-from PIL import Image
 
 from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging import geometry
