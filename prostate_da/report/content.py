@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from prostate_da.adaptation.selection import HARMLESS_RETAINED
 from prostate_da.errors import Finding
 from prostate_da.evaluation.intervals import Json
 from prostate_da.model.drift import Drift
@@ -21,6 +20,7 @@ class FeatureShift:
 
     `stability_sd` is over draws of voxels, and `selected` is bool. The samples are (rows,
     features), before per-scanner scaling; a few thousand rows are enough for their histograms.
+    `retained` falls to `chance_limit` with no change of scanner.
     """
 
     names: Sequence[str]
@@ -29,6 +29,7 @@ class FeatureShift:
     stability_sd: np.ndarray
     selected: np.ndarray
     coupling: np.ndarray
+    chance_limit: float
     usefulness: np.ndarray | None = None
     retained: np.ndarray | None = None
     source_sample: np.ndarray | None = None
@@ -66,7 +67,7 @@ class FeatureShift:
 
     @property
     def beyond_chance(self) -> np.ndarray:
-        return self.varies & (self.retained is not None and self.retained < HARMLESS_RETAINED)
+        return self.varies & (self.retained is not None and self.retained < self.chance_limit)
 
     def most_shifted_sequence(self) -> tuple[str, int, int]:
         """The sequence with most of the shifted features, how many it has, and how many there are.

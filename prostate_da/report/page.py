@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib import colormaps
 
-from prostate_da.adaptation.selection import HARMLESS_RETAINED
 from prostate_da.evaluation.metrics import Json
-from prostate_da.features.previews import TOP_LEVEL
 from prostate_da.files import atomic_path
 from prostate_da.model.drift import DRIFT_LIMIT
 from prostate_da.report.content import FeatureShift
@@ -41,7 +38,6 @@ def write_page(
         viewed=files,
         whole=sum(files.get(exam.result.case) == exam.every_slice for exam in exams),
         pictures=(json.loads(file.read_bytes()) for file in files.values()),
-        colours=colormaps["plasma"](np.linspace(0, 1, TOP_LEVEL), bytes=True)[:, :3].tolist(),
     )
 
 
@@ -55,12 +51,7 @@ def render(path: Path, template: str, figures: dict[str, str], **content: Any) -
         lstrip_blocks=True,
     )
     environment.filters |= {"number": _number, "sequence_name": sequence_name}
-    environment.globals.update(
-        METHODS=METHODS,
-        UNADAPTED=UNADAPTED,
-        DRIFT_LIMIT=DRIFT_LIMIT,
-        HARMLESS_RETAINED=HARMLESS_RETAINED,
-    )
+    environment.globals.update(METHODS=METHODS, UNADAPTED=UNADAPTED, DRIFT_LIMIT=DRIFT_LIMIT)
     urls = {name: data_url("image/svg+xml", svg.encode()) for name, svg in figures.items()}
     page = environment.get_template(template).stream(figures=urls, **content)
     with atomic_path(path) as partial:

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from prostate_da.adaptation.selection import HARMLESS_RETAINED
 from prostate_da.report.content import MOST_SHIFTED, FeatureShift
 from prostate_da.report.drawing import BLUE, GREY, ORANGE, RED, clipped
 
@@ -43,7 +42,7 @@ def _ranking(shift: FeatureShift) -> Figure:
     stability, selected = shift.measure, np.asarray(shift.selected, dtype=bool)
     sd = shift.stability_sd * stability / np.where(shift.stability > 0, shift.stability, np.inf)
     if shift.retained is not None:
-        axes.axvline(HARMLESS_RETAINED, color=RED, linestyle=":", label="limit of chance")
+        axes.axvline(shift.chance_limit, color=RED, linestyle=":", label="limit of chance")
     axes.hlines(heights, stability - sd, stability + sd, GREY, linewidth=0.7)
     axes.plot(stability[selected], heights[selected], "o", color=BLUE, label="selected", zorder=3)
     unselected = stability[~selected], heights[~selected]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,8 @@ from prostate_da.evaluation.metrics import CohortResult, Json, measure_cohort
 from prostate_da.evaluation.roc import Curve
 from prostate_da.files import write_csv, write_json, write_text
 from prostate_da.report.content import ReportContext
-from prostate_da.report.curve_figures import curve_figures
-from prostate_da.report.drawing import as_svg, report_style
 from prostate_da.report.exams import ReportedExam, agreed_zone_names
 from prostate_da.report.page import write_page
-from prostate_da.report.shift_figures import shift_figures
 from prostate_da.report.summary import summarise
 
 CURVES = "roc", "precision_recall", "roc_per_patient", "calibration", "froc", "auc_against_features"
@@ -41,14 +37,11 @@ def write_report(out: Path, exams: Sequence[ReportedExam], context: ReportContex
         is_default = context.threshold_is_default
         cohort = measure_cohort(labelled, context.zone_name, threshold_is_default=is_default)
     metrics = cohort.metrics | summarise(results, context, cohort.patients)
-    with report_style():
-        drawn = chain(
-            curve_figures(cohort, metrics) if labelled else (),
-            shift_figures(context.shift) if context.shift else (),
-        )
-        figures = {
-            name: as_svg(figure, simulated=context.target_simulated) for name, figure in drawn
-        }
+    figures = {}
+    if labelled or context.shift:
+        from prostate_da.report.figures import draw_figures  # It loads matplotlib.
+
+        figures = draw_figures(cohort, metrics, context)
 
     for name, svg in figures.items():
         write_text(out / "figures" / f"{name}.svg", svg)

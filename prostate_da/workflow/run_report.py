@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from prostate_da.adaptation.selection import HARMLESS_RETAINED
 from prostate_da.config import Settings
 from prostate_da.features.extract import family_of
 from prostate_da.files import write_csv
@@ -57,6 +58,7 @@ def feature_shift(fit: Fit, settings: Settings) -> FeatureShift:
         stability_sd=fit.adapted.ranking.spread,
         selected=np.isin(np.arange(len(domains.names)), fit.adapted.selection.columns),
         coupling=fit.adapted.ranking.coupling,
+        chance_limit=HARMLESS_RETAINED,
         usefulness=fit.adapted.selection.usefulness,
         retained=fit.adapted.selection.retained,
         source_sample=source.table * scales + offsets,

@@ -28,7 +28,7 @@ REFUSED = "case 1: .*not of this exam's T2"
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("prostate_da.report.write.curve_figures", lambda *_: ())
+    monkeypatch.setattr("prostate_da.report.figures.curve_figures", lambda *_: ())
 
 
 @pytest.fixture

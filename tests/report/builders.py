@@ -93,6 +93,7 @@ def run_context(names=("t2.value", "t2.entropy", "adc.value", "adc.entropy"), **
         stability_sd=stability / 10,
         selected=stability > 0.15,
         coupling=np.diag(stability),
+        chance_limit=0.8,
         usefulness=np.array([0.5, 0.1, 0.9, np.nan]),
         retained=np.array([0.97, 0.43, 1.02, 0.0]),
         source_sample=source,

@@ -25,7 +25,7 @@ EXAMS = [scored_exam(seed) for seed in range(3)]
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
     """Drawing is most of the time, and has its own tests."""
-    monkeypatch.setattr("prostate_da.report.write.curve_figures", lambda *_: ())
+    monkeypatch.setattr("prostate_da.report.figures.curve_figures", lambda *_: ())
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@ import csv
 import json
 import pickle
 import re
+import subprocess
+import sys
 from copy import deepcopy
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -226,3 +228,9 @@ def test_the_page_answers_whether_adaptation_helped(report, tmp_path, gain, inte
     page.render(tmp_path / "report.html", "comparison.html", {}, m=metrics)
     assert f'<p class="finding">{answer}:' in read_page(tmp_path)
     assert "<dt>no adaptation:</dt>" in read_page(tmp_path)
+
+
+def test_a_report_without_figures_loads_no_slow_library():
+    code = "import sys, prostate_da.report.write; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "sklearn", "ot"} & set(loaded)

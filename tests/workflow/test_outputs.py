@@ -47,7 +47,7 @@ def write(folder, command="test", names=(), overwrite=False, **texts):
 @pytest.fixture
 def inputs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("prostate_da.report.write.curve_figures", lambda *_: ())
+    monkeypatch.setattr("prostate_da.report.figures.curve_figures", lambda *_: ())
     monkeypatch.setattr("prostate_da.simulation.cohort.EXAMS", {"demo": (1, 1)})
     write_study(tmp_path / "study", [scored_exam(0)])
     write_maps(tmp_path / "maps", [scored_exam(0)])

@@ -92,6 +92,7 @@ def test_an_unlabelled_target_gets_the_same_maps_and_a_report(cohort, baseline, 
     page = (out / "report.html").read_text(encoding="utf-8")
     assert FIRST in page
     assert result.selected_features[0] in page
+    assert '"name": "ADC"' in page  # The viewer has more than the T2.
 
 
 def test_shuffled_target_labels_change_the_auc_and_no_map(cohort, baseline, out):

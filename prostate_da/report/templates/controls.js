@@ -221,6 +221,6 @@ listen(byId("panes"), {
 });
 listen(document, { click: openRow, keydown: (event) => event.key === "Enter" && openRow(event) });
 listen(window, { hashchange: followAddress });
-byId("colour-bar").style.background = `linear-gradient(to right, ${COLOURS.map((rgb) => `rgb(${rgb})`)})`;
+byId("colour-bar").style.background = `linear-gradient(to right, ${PLASMA.map((rgb) => `rgb(${rgb})`)})`;
 prepareRows(document);
 followAddress();

@@ -1,6 +1,11 @@
 // An exam's layers. Each is one picture of slices stacked top to bottom, whose levels 0 to 255 span
 // its `range`. Points and boxes are in mm, `down` and `across` the exam's plane.
 const TOP_LEVEL = 255;
+// Evenly spaced colours of matplotlib's plasma.
+const PLASMA = [
+  [12, 7, 134], [76, 2, 161], [126, 3, 167], [169, 35, 149], [203, 71, 119],
+  [229, 108, 91], [248, 149, 64], [253, 196, 39], [239, 248, 33],
+];
 
 async function decodeLayer(layer) {
   if (!layer) return null;
@@ -40,6 +45,12 @@ function valueOf({ range: [low, high] }, level) {
 // Level 0 is outside the mask, so scores span the other levels.
 function scoreOf({ range: [low, high] }, level) {
   return low + ((level - 1) / (TOP_LEVEL - 1)) * (high - low);
+}
+
+function scoreColour(level) {
+  const place = scoreOf({ range: [0, PLASMA.length - 1] }, level);
+  const [below, above] = [PLASMA[Math.floor(place)], PLASMA[Math.ceil(place)]];
+  return below.map((part, index) => part + (place % 1) * (above[index] - part));
 }
 
 function shortNumber(value) {

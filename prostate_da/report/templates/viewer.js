@@ -1,6 +1,5 @@
 // What the viewer shows, and the changes that can be made to it. controls.js calls these.
 const byId = (id) => document.getElementById(id);
-const COLOURS = JSON.parse(byId("colours").textContent);
 const CASES = [...byId("exam").options].map((option) => option.value);
 const OPENING_THRESHOLD = Number(byId("viewer").dataset.threshold);
 const ZOOMS = [byId("zoom").min, byId("zoom").max].map(Number);
@@ -120,7 +119,7 @@ function overlay() {
   }
   const alpha = 2.55 * byId("opacity").valueAsNumber;
   const isPainted = (level) => level > 0 && scoreOf(exam.scores, level) >= view.threshold;
-  const paint = (level) => (isPainted(level) ? [...COLOURS[level - 1], alpha] : [0, 0, 0, 0]);
+  const paint = (level) => (isPainted(level) ? [...scoreColour(level), alpha] : [0, 0, 0, 0]);
   return {
     outlines,
     labels,
