@@ -16,7 +16,7 @@ _loading = Lock()
 
 
 class Network:
-    """Threads may share it. It takes one window at a time, as each needs a gigabyte."""
+    """Threads may share it. It takes one window at a time, as each needs 600 MB."""
 
     def __init__(self, cache: Path):
         weights = read_weights(cache)
@@ -29,7 +29,10 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = cpu_count()  # Its own count ignores a job's limits.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_cpu_mem_arena = False  # The arena would keep that gigabyte.
+        # Memory is reused within a window, and given back after it.
+        options.enable_mem_pattern = False
+        self._run_options = onnxruntime.RunOptions()
+        self._run_options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._turn = Lock()
 
@@ -42,7 +45,7 @@ class Network:
         z_scores = np.where(window != 0, (window - values.mean()) / values.std(), 0)
         in_ras = np.ascontiguousarray(z_scores[:, ::-1, ::-1].T, np.float32)
         with self._turn:
-            (output,) = self._session.run(None, {"input": in_ras[None, None]})
+            (output,) = self._session.run(None, {"input": in_ras[None, None]}, self._run_options)
         return output[0, 0].T[:, ::-1, ::-1]
 
 
