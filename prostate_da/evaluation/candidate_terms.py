@@ -49,7 +49,8 @@ def _described(
         series, image = anatomy.image_numbers[widest].tolist()
         candidate = replace(candidate, t2_series=series, t2_image=image)
     if anatomy.adc is not None:
-        candidate = replace(candidate, adc=round(float(np.median(anatomy.adc[tuple(voxels.T)]))))
+        adc = anatomy.adc[tuple(voxels.T)][anatomy.mask[tuple(voxels.T)]]
+        candidate = replace(candidate, adc=round(float(np.median(adc))))
     return candidate
 
 
@@ -57,7 +58,7 @@ def _place(voxels: np.ndarray, anatomy: Anatomy) -> tuple[str, str, str]:
     """Side and depth are measured from the gland's centre in the candidate's own slices."""
     gland = np.argwhere(anatomy.mask)
     first, last = gland[0, 0], gland[-1, 0]
-    height = (voxels[:, 0].mean() - first + 0.5) / (last - first + 1)
+    height = (np.clip(voxels[:, 0].mean(), first, last) - first + 0.5) / (last - first + 1)
     beside = gland[np.isin(gland[:, 0], voxels[:, 0])]
     offsets_mm = anatomy.grid.positions_mm(voxels) - anatomy.grid.positions_mm(beside.mean(axis=0))
     left, posterior = _in_plane_axes(anatomy)

@@ -13,6 +13,7 @@ from prostate_da.evaluation.lesions import Detections, match_lesions
 from prostate_da.evaluation.roc import SortedScores
 from prostate_da.evaluation.true_lesions import Lesion, describe_lesions
 from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.margin import score_map
 from prostate_da.exams.outlines import Outlines
 from prostate_da.files import READING_ARRAYS, atomic_path
 
@@ -76,13 +77,6 @@ def load_scores(
     patients: Patients, method: str, zone: int | None = None
 ) -> list[list[SortedScores]]:
     return [[exam.sorted_scores(method, zone) for exam in exams] for exams in patients.values()]
-
-
-def score_map(anatomy: Anatomy, scores: np.ndarray) -> np.ndarray:
-    """The mask voxels' scores on `anatomy.grid`, with 0 outside the mask."""
-    volume = np.zeros(anatomy.grid.shape, dtype=scores.dtype)
-    volume[anatomy.mask] = scores
-    return volume
 
 
 def search(anatomy: Anatomy, scores: np.ndarray) -> tuple[np.ndarray, list[Candidate]] | None:

@@ -12,6 +12,7 @@ from prostate_da.evaluation.map_origin import require_map_of
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.feature_files import read_feature_file
 from prostate_da.exams.loading import load_anatomy, load_exam
+from prostate_da.exams.margin import is_automatic, margin_of
 from prostate_da.exams.placing import place_image
 from prostate_da.exams.provenance import read_provenance
 from prostate_da.imaging.read import read_volume
@@ -44,6 +45,9 @@ def read_scores(
             mask &= (maps[name] != 0) | _covered_by_inputs(record, sequences, anatomy, findings)
     if not mask.any():
         raise InputError("its maps share no voxel of the mask", "Check their positions.")
+    # Beside another map, ours is judged within the mask alone, as that one is.
+    if len(maps) == 1 and is_automatic(record.mask) and read_provenance(path):
+        anatomy = replace(anatomy, margin_ceiling=maps[name] * margin_of(anatomy))
     return replace(anatomy, mask=mask), {name: values[mask] for name, values in maps.items()}
 
 

@@ -18,7 +18,8 @@ class Anatomy:
     running towards superior, posterior and left. Per-voxel tables list `array[mask]` in that
     order, however the files were stored. `t2_grid` is the whole T2 as stored. `image_numbers`
     has each slice's DICOM series and image number. `adc` is there, within the mask, if the
-    features use it.
+    features use it. `margin_ceiling` is the highest score that each voxel outside the mask may get,
+    where the search goes beyond it.
     """
 
     t2_grid: Grid
@@ -28,6 +29,7 @@ class Anatomy:
     zones: np.ndarray | None = None
     image_numbers: np.ndarray | None = None
     adc: np.ndarray | None = None
+    margin_ceiling: np.ndarray | None = None
 
 
 def on_mask(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -43,7 +45,7 @@ class Exam:
 
     `images` has the 3D sequences, `t2` included, with ADC in 10⁻⁶ mm²/s. That of `dce` is
     its last frame. The whole series is in `dce`, on its own voxels and with time last, as it could
-    take gigabytes on the T2's.
+    take gigabytes on the T2's. `margin` is what every sequence covers around an automatic mask.
     """
 
     anatomy: Anatomy
@@ -52,6 +54,7 @@ class Exam:
     dce_times_s: np.ndarray | None = None
     b_value: float | None = None
     findings: list[Finding] = field(default_factory=list)
+    margin: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

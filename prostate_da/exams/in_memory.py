@@ -14,6 +14,7 @@ import numpy as np
 from prostate_da.errors import InputError
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.loading import on_t2_grid
+from prostate_da.exams.margin import score_map
 from prostate_da.exams.provenance import Provenance
 from prostate_da.imaging.nifti import nifti_image
 from prostate_da.imaging.source import Source
@@ -42,9 +43,8 @@ def exam_record(
 
 
 def nibabel_image(anatomy: Anatomy, values: np.ndarray) -> nib.Nifti1Image:
-    """`values` has one for each mask voxel. The image is on the T2's grid, and 0 elsewhere."""
-    volume = np.zeros(anatomy.grid.shape, values.dtype)
-    volume[anatomy.mask] = values
+    """`values` has one for each mask voxel. The image is on the T2's grid."""
+    volume = score_map(anatomy, values)
     return nifti_image(on_t2_grid(anatomy, volume), Provenance.of(anatomy).as_comment())
 
 

@@ -11,6 +11,7 @@ from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.headers import check_series
 from prostate_da.exams.image_numbers import image_numbers
+from prostate_da.exams.margin import automatic_mask_findings, is_automatic, margin_of, margin_voxels
 from prostate_da.exams.masks import read_gland, read_lesions, read_zones
 from prostate_da.exams.outlines import Outlines
 from prostate_da.exams.placing import Placed, cut_to, place_image
@@ -40,7 +41,11 @@ def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
     with _about(record, record.mask, findings) as found:
         whole_mask = read_gland(record, t2.grid, found)
     in_plane = (math.ceil(MARGIN_MM / spacing - 0.01) for spacing in t2.grid.spacing_mm[1:])
-    box = geometry.nonzero_box(whole_mask, (1, *in_plane))
+    slices = 1
+    if is_automatic(record.mask):
+        slices = margin_voxels(t2.grid)[0]
+        findings += [each.located(case=record.case) for each in automatic_mask_findings(whole_mask)]
+    box = geometry.nonzero_box(whole_mask, (slices, *in_plane))
     grid, mask = geometry.cropped_grid(t2.grid, box), whole_mask[box]
     with _about(record, t2_source, findings) as found:
         values, covered = place_image(t2, grid, mask, found, may_be_padded=True)
@@ -58,6 +63,7 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
     findings: list[Finding] = []
     anatomy = load_anatomy(record, findings)
     images, mask = {"t2": anatomy.t2}, anatomy.mask
+    margin = margin_of(anatomy) if is_automatic(record.mask) else None
     dwi = dce = times_s = b_value = None
     for name in dict.fromkeys(name for name in sequences if name != "t2"):
         column = record.column_for(name)
@@ -82,12 +88,13 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
                 dce, volume = volume, Volume(volume.data[..., -1], volume.grid)
             values = resample(volume, anatomy.grid, fill=None)
             mask = mask & covered
+            margin = None if margin is None else margin & covered
             _check_left(mask, anatomy.mask)
             _warn_if_blank(values[mask], found)
             images[name] = _in_adc_units(values, mask, found) if name == "adc" else values
     findings = list(dict.fromkeys(findings))  # The DWI may have served twice.
     anatomy = replace(anatomy, mask=mask, adc=images.get("adc"))
-    return Exam(anatomy, images, dce, times_s, b_value, findings)
+    return Exam(anatomy, images, dce, times_s, b_value, findings, margin)
 
 
 def load_lesions(

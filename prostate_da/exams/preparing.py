@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from prostate_da.errors import Finding, located
 from prostate_da.exams.exam import Anatomy, Exam, on_mask
@@ -61,8 +62,11 @@ def prepare_exam(record: ExamRecord, plan: FeaturePlan) -> PreparedExam:
 
 
 def on_plane(volume: Volume, anatomy: Anatomy, plane: WorkingPlane) -> np.ndarray:
-    grid = Grid(plane.shape, anatomy.grid.affine * [1, *plane.steps, 1])
-    return resample(volume, grid, fill=None)
+    return resample(volume, _grid(anatomy, plane), fill=None)
+
+
+def _grid(anatomy: Anatomy, plane: WorkingPlane) -> Grid:
+    return Grid(plane.shape, anatomy.grid.affine * [1, *plane.steps, 1])
 
 
 def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
@@ -79,6 +83,10 @@ def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
     if "adc" in images:
         adc = plane.blend().of(images["adc"][plane.mask, None])[:, 0]
         anatomy = replace(anatomy, adc=on_mask(anatomy.mask, adc))
+    if exam.margin is not None and "dwi" in images:  # ADC alone cannot tell cancer from muscle.
+        log_odds = Volume(WorkingImages(plane, images).diffusion_log_odds(), _grid(anatomy, plane))
+        ceiling = expit(resample(log_odds, anatomy.grid, fill=None)) * exam.margin
+        anatomy = replace(anatomy, margin_ceiling=ceiling)
     shown = dict(images)
     if exam.dce_times_s is not None:
         shown["dce"] = images["dce"][..., -1]

@@ -16,7 +16,7 @@ from scipy import ndimage
 from prostate_da.exams.exam import Anatomy
 from prostate_da.imaging.geometry import distances_outside_mm, indices_at
 from prostate_da.imaging.guards import reading
-from prostate_da.imaging.nifti import read_comment
+from prostate_da.imaging.nifti import read_comments
 from prostate_da.imaging.volume import Volume
 
 POINTS = 512
@@ -68,14 +68,13 @@ class Provenance:
 
 def read_provenance(path: Path) -> Provenance | None:
     """None for another tool's map, or one of release 0.3 or earlier."""
-    if not path.name.lower().endswith((".nii", ".nii.gz")):
-        return None
-    if (comment := read_comment(path, _PREFIX)) is None:
-        return None
-    with reading(path, "NIfTI"):
-        content = json.loads(comment)
-        positions_mm, t2 = (np.array(content[key], float) for key in ("positions_mm", "t2"))
-        return Provenance(positions_mm.reshape(len(t2), 3), t2)
+    for comment in read_comments(path):
+        if comment.startswith(_PREFIX):
+            with reading(path, "NIfTI"):
+                content = json.loads(comment.removeprefix(_PREFIX))
+                positions_mm, t2 = (np.array(content[key], float) for key in ("positions_mm", "t2"))
+                return Provenance(positions_mm.reshape(len(t2), 3), t2)
+    return None
 
 
 def _z_scores(values: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from prostate_da.evaluation.candidates import Candidate, find_candidates
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.loading import on_t2_grid
 from prostate_da.exams.map_names import candidates_path, probability_path
+from prostate_da.exams.margin import score_map
 from prostate_da.exams.provenance import Provenance
 from prostate_da.export.candidate_comment import as_comment
 from prostate_da.imaging.nifti import write_nifti
@@ -23,8 +24,7 @@ def write_maps(
     zone_names: Mapping[int, str] | None = None,
 ) -> tuple[np.ndarray, list[Candidate]]:
     """`probability` has a value for each mask voxel. Returns the detections and candidates."""
-    volume = np.zeros(anatomy.grid.shape, dtype=np.float32)
-    volume[anatomy.mask] = probability
+    volume = score_map(anatomy, probability.astype(np.float32))
     found = find_candidates(volume, anatomy.grid, anatomy.zones)
     detections, candidates = described(found, anatomy, zone_names)
     comment = Provenance.of(anatomy).as_comment()

@@ -7,7 +7,7 @@ import numpy as np
 from prostate_da.features.block import BLOCK_FEATURES, FAMILY, image_block
 from prostate_da.features.context import IMAGE_CONTEXT_FEATURES, POSITION_FEATURES, GlandContext
 from prostate_da.features.dce import CURVE_FEATURES
-from prostate_da.features.diffusion_score import DIFFUSION_SCORE, diffusion_score
+from prostate_da.features.diffusion_score import DIFFUSION_SCORE
 from prostate_da.features.images import WorkingImages
 from prostate_da.features.recipe import FeatureRecipe
 
@@ -80,5 +80,4 @@ def _working_blocks(
     if images.curves is not None:
         yield CURVE_NAMES, images.curves[rows]
     if DIFFUSION_SCORE in wanted:
-        diffusion = {name: images.denoised(name) for name in _DIFFUSION if name in images.resampled}
-        yield [DIFFUSION_SCORE], diffusion_score(diffusion, images.reference)[needed][:, None]
+        yield [DIFFUSION_SCORE], images.diffusion_log_odds()[needed][:, None]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prostate_da.features.diffusion_score import denoised
+from prostate_da.features.diffusion_score import denoised, diffusion_score
 from prostate_da.features.normalise import CONTRAST_LIMIT_SD, benign_tissue, standardise
 from prostate_da.features.plane import WorkingPlane
 from prostate_da.features.smoothing import MaskSmoother
@@ -46,6 +46,11 @@ class WorkingImages:
         """Each mask voxel's SDs from the reference."""
         values = self.standardised(sequence)[self.plane.mask]
         return np.clip(values, -CONTRAST_LIMIT_SD, CONTRAST_LIMIT_SD)
+
+    def diffusion_log_odds(self) -> np.ndarray:
+        """The untrained score, on the whole plane."""
+        images = {name: self.denoised(name) for name in ("adc", "dwi") if name in self.resampled}
+        return diffusion_score(images, self.reference)
 
     def _once(self, step: str, sequence: str, make: Callable[[], np.ndarray]) -> np.ndarray:
         if (step, sequence) not in self._made:

@@ -72,6 +72,15 @@ def read_nifti(path: Path, findings: list[Finding]) -> Volume:
         return Volume(data.reshape(*shape, *extra_axes, order="F"), grid)
 
 
+def read_comments(path: Path) -> list[str]:
+    """The text in a file's header extensions. A file of another format has none."""
+    if not path.name.lower().endswith((".nii", ".nii.gz")):
+        return []
+    with reading(path, "NIfTI"):
+        header: Any = nib.load(path).header
+        return [each.content.rstrip(b"\0").decode(errors="replace") for each in header.extensions]
+
+
 def _header(content: bytes) -> Any:
     """By content, since downloads and renaming leave `.gz` on plain files, and off packed ones."""
     stream = gzip.open(io.BytesIO(content)) if is_gzip(content) else io.BytesIO(content)  # noqa: SIM115

@@ -8,8 +8,9 @@ from uuid import uuid4
 import numpy as np
 
 from prostate_da.evaluation.candidate_terms import zone_names_of
-from prostate_da.evaluation.exam_results import ExamResult, score_map
+from prostate_da.evaluation.exam_results import ExamResult
 from prostate_da.exams.exam import Anatomy
+from prostate_da.exams.margin import score_map
 from prostate_da.features.previews import Preview
 from prostate_da.files import write_text
 from prostate_da.report.viewer import Scene

@@ -31,7 +31,7 @@ _ENDS_OF_LPS_AXES = ("RL", "AP", "IS")
 
 
 class Scene:
-    """The arrays are on `anatomy.grid`. In the layer `scores`, level 0 is outside the mask."""
+    """The arrays are on `anatomy.grid`. In the layer `scores`, level 0 is not searched."""
 
     def __init__(
         self,
@@ -43,7 +43,8 @@ class Scene:
         previews: Mapping[str, Preview],
     ):
         self._anatomy = anatomy
-        shown = anatomy.mask if lesions is None else anatomy.mask | lesions
+        self._searched = anatomy.mask | (score_map != 0)
+        shown = self._searched if lesions is None else self._searched | lesions
         self._box = nonzero_box(shown)
         self._images = [self._t2(shown), *(_preview(*each) for each in previews.items())]
         self._overlays = {"scores": self._scores(result, score_map)}
@@ -100,7 +101,7 @@ class Scene:
     def _scores(self, result: ExamResult, score_map: np.ndarray) -> Layer:
         span = (0.0, 1.0) if result.is_probability else (result.lowest_score, result.peak_score)
         levels = 1 + as_levels(self._cropped(score_map), *span, TOP_LEVEL - 1)
-        return self._layer(levels * self._cropped(self._anatomy.mask), self._box, {"range": span})
+        return self._layer(levels * self._cropped(self._searched), self._box, {"range": span})
 
     def _add_candidates(
         self, candidates: Sequence[Candidate], detections: np.ndarray, score_map: np.ndarray

@@ -77,6 +77,9 @@ class StoredExam:
             grid = Grid(mask.shape, stored["affine"])
             optional = {name: stored.get(name) for name in _OPTIONAL_ANATOMY}
             adc = on_mask(mask, stored["adc"]) if "adc" in stored else None
+            if "margin" in stored:
+                margin = np.unpackbits(stored["margin"], count=mask.size).view(bool)
+                optional["margin_ceiling"] = on_mask(margin.reshape(mask.shape), stored["ceiling"])
             return Anatomy(t2_grid, grid, t2, mask, adc=adc, **optional)
 
     def previews(self) -> dict[str, Preview]:
@@ -198,6 +201,8 @@ def _write_exam(path: Path, exam: PreparedExam, record: ExamRecord) -> dict[str,
     optional = {name: getattr(anatomy, name) for name in _OPTIONAL_ANATOMY}
     optional |= {"curves": exam.curves, "table": exam.table}
     optional["adc"] = None if anatomy.adc is None else anatomy.adc[anatomy.mask]
+    if (ceiling := anatomy.margin_ceiling) is not None:
+        optional |= {"margin": np.packbits(ceiling > 0), "ceiling": ceiling[ceiling > 0]}
     _write_about(
         path,
         about,
