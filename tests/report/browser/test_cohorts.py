@@ -28,7 +28,7 @@ def test_unlabelled_exams_with_weak_candidates_or_none_say_so(opened, tmp_path):
     assert "There is no candidate" in page.inner_text("#facts")
     assert not coloured(page).any()
     facts = choose(page, "weak")
-    for told in "No voxel reaches the threshold", "2 candidates under the", "has no labels":
+    for told in "No voxel reaches the threshold", "2 candidates under the", "No labels were read":
         assert told in facts
     assert page.inner_text("#slice-text") == "2 of 6"
     page.click("tr[data-candidate='2']")
