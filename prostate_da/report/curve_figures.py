@@ -15,7 +15,14 @@ from prostate_da.report.drawing import BLUE, GREEN, GREY, ORANGE, PINK, RED, cli
 
 _UNIT_RANGE = (-0.015, 1.015)
 _RESULT_LINE = {"color": BLUE, "linewidth": 2.2, "zorder": 3}
-_OTHER_LINES = ((ORANGE, "--"), (GREEN, "-."), (PINK, ":"), (RED, "-"))
+_OTHER_LINES = (
+    (ORANGE, "--"),
+    (GREEN, "-."),
+    (PINK, ":"),
+    (RED, "-"),
+    ("black", "--"),
+    (GREY, "-"),
+)
 
 
 def curve_figures(cohort: CohortResult, metrics: Json) -> Iterator[tuple[str, Figure]]:

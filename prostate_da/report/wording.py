@@ -17,4 +17,4 @@ METHODS = {
 
 
 def sequence_name(sequence: str) -> str:
-    return sequence.upper() if sequence in SEQUENCES else sequence
+    return sequence.upper() if sequence in SEQUENCES else sequence.removeprefix("image_")

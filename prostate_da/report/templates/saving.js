@@ -73,13 +73,17 @@ function csvField(text = "") {
   return /[",;\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
-// Intervals and notes get columns of their own.
+// Intervals and notes get columns of their own. A repeated heading, such as "p", takes its neighbour's too.
 function tableAsCsv(table) {
   const grid = cellGrid([...table.rows]);
   const headings = grid.splice(0, table.tHead?.rows.length ?? 1);
-  const columns = headings[0].flatMap((_, index) => {
+  const names = headings[0].map((_, index) => {
     const words = headings.flatMap((row) => [row[index]?.value, row[index]?.note]);
-    const heading = [...new Set(words)].filter(Boolean).join(", ");
+    return [...new Set(words)].filter(Boolean).join(", ");
+  });
+  const columns = names.flatMap((name, index) => {
+    const isRepeated = index > 0 && names.indexOf(name) !== names.lastIndexOf(name);
+    const heading = isRepeated ? `${names[index - 1]}, ${name}` : name;
     const column = (part) => grid.map((row) => row[index]?.[part]);
     const extras = ["low", "high", "note"].filter((part) => column(part).some(Boolean));
     return [[heading, ...column("value")], ...extras.map((part) => [`${heading}, ${part}`, ...column(part)])];

@@ -37,7 +37,7 @@ def test_unlabelled_exams_with_weak_candidates_or_none_say_so(opened, tmp_path):
     assert marked.max(axis=0) == pytest.approx([8.5, 9.5], abs=0.3)
 
 
-def test_1500_exams_fit_and_a_missed_lesion_opens_from_any_row(opened, tmp_path, monkeypatch):
+def test_1500_exams_fit_and_a_missed_lesion_opens_from_its_row(opened, tmp_path, monkeypatch):
     missed = with_hills("missed", 0.9, labelled=True).reported(tmp_path)
     usual = with_hills("usual", 0.5).reported(tmp_path)
     names = [f"exam-{number:04}" for number in range(1499)]
@@ -51,9 +51,7 @@ def test_1500_exams_fit_and_a_missed_lesion_opens_from_any_row(opened, tmp_path,
     page = opened(tmp_path)
     assert page.locator("#patients tbody tr").count() == 1500
     assert 1190 < page.locator("#exam option").count() <= 1200
-    row = "<table><tr id='row' data-case='missed' data-lesion='1'><td>a row</td></tr></table>"
-    page.locator("main").evaluate("(main, row) => main.insertAdjacentHTML('beforeend', row)", row)
-    page.click("#row")
+    page.click("#every-lesion .badge")
     wait_for(page, "missed")
     assert "missed" in page.inner_text("#facts [aria-current=true]")
     assert page.inner_text("#slice-text") in ("3 of 6", "4 of 6")

@@ -61,6 +61,8 @@ def test_tables_are_saved_as_plain_numbers_and_inert_text(page, report):
     numbers = [float(row[f"AUC, pooled{end}"]) for end in ("", ", low", ", high")]
     assert numbers == pytest.approx([auc["value"], *auc["interval"]], abs=5e-4)
     assert (row["Method"], row["AUC, pooled, note"]) == ("weaker", "worse")
+    assert float(row["First row minus this, pooled, p"].lstrip("< ")) < 0.05
+    assert rows("lesions")[0]["Figure"] == "Lesion average precision"
     page.locator("#patients tbody th").first.evaluate("cell => cell.textContent = '=1,\"2'")
     first = rows("patients")[0]
     assert (first["Patient"], float(first["AUC"])) == ("'=1,\"2", report[1]["patients"][0]["auc"])
