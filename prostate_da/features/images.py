@@ -49,7 +49,7 @@ class WorkingImages:
 
     def diffusion_log_odds(self) -> np.ndarray:
         """The untrained score, on the whole plane."""
-        images = {name: self.denoised(name) for name in ("adc", "dwi") if name in self.resampled}
+        images = {name: self.denoised(name) for name in self.resampled if name in ("adc", "dwi")}
         return diffusion_score(images, self.reference)
 
     def _once(self, step: str, sequence: str, make: Callable[[], np.ndarray]) -> np.ndarray:
