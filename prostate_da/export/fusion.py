@@ -11,13 +11,14 @@ from scipy import ndimage
 
 from prostate_da.export.caveats import RESEARCH_ONLY, caveats_of
 from prostate_da.export.mapped_exam import MappedExam
-from prostate_da.imaging.geometry import directions
+from prostate_da.imaging.geometry import directions, nonzero_box
 
 WHITE, GREY, AMBER = (255, 255, 255), (170, 170, 170), (255, 190, 60)
 CANDIDATE, WEAK_CANDIDATE, SEARCHED = (90, 255, 140), (200, 200, 200), (70, 150, 190)
 COLOURS = matplotlib.colormaps["plasma"](np.arange(256), bytes=True)[:, :3]
 OPACITY = 0.55
 _LEAST_COLUMNS = 640  # For legible text.
+_HEADROOM = 1.2
 _THRESHOLD_IF_UNKNOWN = 0.5
 _LPS_ENDS = "RL", "AP", "FH"
 
@@ -38,7 +39,8 @@ class Fusion:
         self.exam = exam
         self.zoom = math.ceil(_LEAST_COLUMNS / exam.t2.shape[0])
         self.threshold: float | None = exam.run.get("threshold")
-        self._window = np.nanpercentile(exam.t2, [0.5, 99.5])
+        self._black, brightest = np.nanpercentile(_around_map(exam), [0.1, 99.5])
+        self._width = _HEADROOM * (brightest - self._black) or 1
 
     def is_weak(self, number: int) -> bool:
         return self.exam.candidates[number - 1].score < (self.threshold or 0)
@@ -48,8 +50,7 @@ class Fusion:
 
     def plain(self, index: int, outlined: list[int]) -> Image.Image:
         """One slice with its colours, the outlines of some candidates, and no text."""
-        low, high = self._window
-        grey = np.nan_to_num((self.exam.t2[..., index] - low) / ((high - low) or 1)).clip(0, 1)
+        grey = np.nan_to_num((self.exam.t2[..., index] - self._black) / self._width).clip(0, 1)
         scores = self.exam.probability[..., index]
         pixels = self._enlarged(self._blended(grey, scores), Image.Resampling.BILINEAR)
         numbers = self._enlarged(self.exam.numbers[..., index])
@@ -113,6 +114,12 @@ class Fusion:
         """From (column, row) to a picture's (row, column)."""
         size = array.shape[0] * self.zoom, array.shape[1] * self.zoom
         return np.array(Image.fromarray(array.swapaxes(0, 1)).resize(size, resampling))
+
+
+def _around_map(exam: MappedExam) -> np.ndarray:
+    """The T2 that sets the window. Fat by a surface coil would leave the gland dark."""
+    searched = exam.probability > 0
+    return exam.t2[nonzero_box(searched)] if searched.any() else exam.t2
 
 
 def _write(

@@ -1,5 +1,6 @@
 """All that the DICOM objects show of one exam, read from its T2 and its saved maps."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,8 @@ from prostate_da.manifest.records import ExamRecord
 class MappedExam:
     """Arrays are on the reference's grid. `numbers` is 1 in the first candidate, 2 in the next.
 
-    `run` is the maps' run.json, or empty. `warnings` are those in it that concern this exam.
+    `run` is the maps' run.json, or empty. `warnings` are those in it that concern this exam,
+    with None for one that names an exam: nobody's ID may be burned into a patient's images.
     """
 
     reference: Reference
@@ -38,7 +40,7 @@ class MappedExam:
     numbers: np.ndarray
     candidates: Sequence[Candidate]
     run: dict[str, Any]
-    warnings: Sequence[str]
+    warnings: Sequence[str | None]
 
 
 def read_mapped_exam(record: ExamRecord, maps: MapFolder, findings: list[Finding]) -> MappedExam:
@@ -82,10 +84,17 @@ def _same(one: Candidate, other: Candidate) -> bool:
     return np.allclose(measures[0], measures[1], rtol=1e-4, atol=0.06)
 
 
-def _warnings(run: dict[str, Any], case: str) -> list[str]:
-    findings = run.get("findings", ()) if "identity" in run else ()  # Else another tool's.
+def _warnings(run: dict[str, Any], case: str) -> list[str | None]:
+    if "identity" not in run:  # Another tool may write a run.json too.
+        return []
+    exams = [exam for role in ("source", "target", "exams") for exam in run.get(role, ())]
+    findings = run.get("findings", ())
+    names = {exam[key] for exam in exams for key in ("case", "patient")}
+    names.update(name for each in findings for name in each["cases"])
+    naming = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, names))})(?!\w)")
+    own_first = sorted(findings, key=lambda each: not each["cases"])
     return [
-        each["message"]
-        for each in findings
+        None if naming.search(each["message"]) else each["message"]
+        for each in own_first
         if each["severity"] == "warning" and case in (each["cases"] or [case])
     ]

@@ -10,7 +10,7 @@ from prostate_da.export.fusion import AMBER, GREY, WHITE, Fusion, font, notice_l
 from prostate_da.imaging.geometry import indices_at
 
 MOST_LISTED = 5
-MOST_WARNINGS = 4
+MOST_WARNINGS = 6
 _WIDTH, _MARGIN, _THUMBNAIL = 1024, 24, 150
 _THUMBNAIL_MM = 70
 _CHARACTERS_A_LINE = 105
@@ -41,14 +41,16 @@ def summary_image(fusion: Fusion) -> Image.Image:
             write(line, WHITE, 22, x)
         y = top + _THUMBNAIL + _MARGIN // 2
     if (more := len(exam.candidates) - MOST_LISTED) > 0:
-        write(f"{more} more are in the fused series and the segmentation.", WHITE, 22)
+        write(f"The fused series and the segmentation have {more} more.", WHITE, 22)
 
     y += _MARGIN // 2
-    for warning in exam.warnings[:MOST_WARNINGS]:
+    shown = list(filter(None, exam.warnings))[:MOST_WARNINGS]
+    for warning in shown:
         for line in textwrap.wrap(f"Warning: {warning}.", _CHARACTERS_A_LINE, max_lines=3):
             write(line, AMBER, 17)
-    if (more := len(exam.warnings) - MOST_WARNINGS) > 0:
-        write(f"{more} more warnings are in the report.", AMBER, 17)
+    if more := len(exam.warnings) - len(shown):
+        write(f"Warnings that are only in the report: {more}", AMBER, 17)
+    write("Only the region within the blue line was searched.", GREY, 17)
     threshold = "" if fusion.threshold is None else f"The threshold is {fusion.threshold:.2g}. "
     write(f"{threshold}Left and right are the patient's. prostate-da {__version__}", GREY, 17)
     return picture.crop((0, 0, _WIDTH, y + _MARGIN))

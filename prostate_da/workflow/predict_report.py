@@ -26,7 +26,7 @@ def report_context(
         target=", ".join(dict.fromkeys(record.scanner for record in records)),
         source_simulated=origin.source_simulated,
         target_simulated=any(record.simulated for record in records),
-        threshold_origin="It is the operating point that was saved with the model.",
+        threshold_origin="The threshold was saved with the model.",
         pipeline=[
             f"A saved model, trained on {source} and adapted to "
             f"{', '.join(origin.target_scanners)}, read {inputs}. No label was read."

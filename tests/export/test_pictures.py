@@ -119,6 +119,23 @@ def test_the_summary_says_when_there_is_no_candidate(tmp_path):
     assert any(text.startswith("No candidate") for text, _ in export_with_texts(study)[1])
 
 
+def test_the_summary_has_this_exams_warnings_and_no_other_patients_id(tmp_path):
+    study = make_study(tmp_path)
+    told = {"it drifts": ["a"], "it is blank": ["P-17"], "b differs (P-17)": [], "new scanner": []}
+    run = {
+        "identity": "x",
+        "command": "predict",
+        "exams": [{"case": "P-17", "patient": "P-17"}],
+        "findings": [{"severity": "warning", "message": m, "cases": c} for m, c in told.items()],
+    }
+    (tmp_path / "run/run.json").write_text(json.dumps(run))
+    assert [text for text, _ in export_with_texts(study)[1] if text.startswith("Warning")] == [
+        "Warning: it drifts.",
+        "Warning: new scanner.",
+        "Warnings that are only in the report: 1",
+    ]
+
+
 def test_a_shorter_t2_leaves_no_earlier_slice(tmp_path):
     make_study(tmp_path).export()
     for path in (tmp_path / "t2").iterdir():

@@ -62,7 +62,8 @@ def test_the_first_candidate_is_the_lesion_in_the_same_terms_everywhere(job):
     seg = pydicom.dcmread(job.out / "dicom/ProstateX-0000_candidates.dcm")
     assert place in seg.SegmentSequence[0].SegmentLabel
     assert place in job.printed
-    assert place in (job.out / "report.html").read_text()
+    report = (job.out / "report.html").read_text()
+    assert place in report and "Slice of series 4" in report
 
 
 def test_the_caveats_and_warnings_are_kept(job):
