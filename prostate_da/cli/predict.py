@@ -49,7 +49,7 @@ def predict(
     print(f"Report:      {out / 'report.html'}")
     print(f"Maps:        {out / 'maps'} ({len(result.maps)})")
     print(f"Candidates:  {out / 'candidates.csv'}")
-    if (out / "masks").is_dir():
+    if any(out.glob("masks/*")):
         print(f"Masks:       {out / 'masks'} (automatic; check them in the report)")
     if result.chosen:
         print(f"Manifest:    {out / 'manifest.csv'}")

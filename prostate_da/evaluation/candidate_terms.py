@@ -37,8 +37,9 @@ def described(
 def _described(
     candidate: Candidate, voxels: np.ndarray, anatomy: Anatomy, zone_names: Mapping[int, str]
 ) -> Candidate:
-    widest, diameter_mm = _widest_slice(voxels, anatomy.grid.spacing_mm[1:])
-    candidate = replace(candidate, diameter_mm=diameter_mm)
+    sections = {index: voxels[voxels[:, 0] == index, 1:] for index in np.unique(voxels[:, 0])}
+    diameters_mm = (_diameter_mm(each, anatomy.grid.spacing_mm[1:]) for each in sections.values())
+    candidate = replace(candidate, diameter_mm=max(diameters_mm))
     if candidate.zone:
         name = zone_names.get(candidate.zone, f"zone {candidate.zone}")
         candidate = replace(candidate, zone_name=name)
@@ -46,7 +47,9 @@ def _described(
         side, level, depth = _place(voxels, anatomy)
         candidate = replace(candidate, side=side, level=level, depth=depth)
     if anatomy.image_numbers is not None:
-        series, image = anatomy.image_numbers[widest].tolist()
+        middle = voxels[:, 0].mean()
+        largest = max(sections, key=lambda index: (len(sections[index]), -abs(index - middle)))
+        series, image = anatomy.image_numbers[largest].tolist()
         candidate = replace(candidate, t2_series=series, t2_image=image)
     if anatomy.adc is not None:
         adc = anatomy.adc[tuple(voxels.T)][anatomy.mask[tuple(voxels.T)]]
@@ -76,13 +79,6 @@ def _in_plane_axes(anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray]:
     posterior = np.cross(directions(anatomy.grid)[:, 0], _PATIENTS_LEFT)
     posterior /= np.linalg.norm(posterior)
     return np.cross(posterior, directions(anatomy.grid)[:, 0]), posterior
-
-
-def _widest_slice(voxels: np.ndarray, pixel_mm: np.ndarray) -> tuple[int, float]:
-    """The slice with the longest diameter, the most central among equals, and that diameter."""
-    slices = sorted(np.unique(voxels[:, 0]), key=lambda index: abs(index - voxels[:, 0].mean()))
-    diameters_mm = [_diameter_mm(voxels[voxels[:, 0] == index, 1:], pixel_mm) for index in slices]
-    return int(slices[np.argmax(diameters_mm)]), max(diameters_mm)
 
 
 def _diameter_mm(pixels: np.ndarray, pixel_mm: np.ndarray) -> float:

@@ -25,8 +25,8 @@ class Candidate:
 
     `candidate_terms.described` fills in the rest, as far as it is known. `side` is the patient's
     left, right or midline, `level` base, mid or apex, and `depth` anterior or posterior.
-    `diameter_mm` is the longest in any slice, which is `t2_image`. `adc` is the median, in
-    10⁻⁶ mm²/s.
+    `diameter_mm` is the longest in any slice, and `t2_image` has the largest section. `adc` is the
+    median, in 10⁻⁶ mm²/s.
     """
 
     score: float

@@ -106,6 +106,8 @@ def test_a_real_pacs_stores_finds_and_renders_the_objects(job, tmp_path):
         assert len(shown) == 3
         for image in shown:
             assert_array_equal(pacs.rendered(image), image.pixel_array)
+        with pytest.raises(AssertionError, match="returned error"):  # Why the colour series exists.
+            pacs.rendered(pydicom.dcmread(job.out / "dicom/ProstateX-0000_probability.dcm"))
 
 
 def test_a_study_sent_back_with_our_objects_is_scanned_as_before(job, tmp_path):
