@@ -7,20 +7,23 @@ are simulated for each seed. It takes about 12 minutes on two cores, and 15 GB o
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import numpy as np
 import typer
+from scipy import ndimage
 
-from pipelines.degraded import with_resized_mask
 from pipelines.methods import FORMULA, METHODS, Mapped, map_by, voxel_figures
 from pipelines.recipes import both_aucs, markdown_table
 from prostate_da import simulate
 from prostate_da.exams.feature_files import voxel_indices
+from prostate_da.exams.loading import load_anatomy, on_t2_grid
 from prostate_da.files import write_text
+from prostate_da.imaging.nifti import write_nifti
+from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
 
@@ -130,6 +133,17 @@ PARTS: dict[str, Callable[[Cohorts], Iterator[Row]]] = {
     part.__name__: part
     for part in (real_left_out, real_from_simulated, simulated, stability, brain)
 }
+
+
+def with_resized_mask(record: ExamRecord, mm: float, folder: Path) -> ExamRecord:
+    """The exam with a mask that is `mm` larger all round, or smaller if that is negative."""
+    anatomy = load_anatomy(record, [])
+    mask, spacing_mm = anatomy.mask, anatomy.grid.spacing_mm
+    outside_mm, inside_mm = (ndimage.distance_transform_edt(m, spacing_mm) for m in (~mask, mask))
+    resized = outside_mm <= mm if mm > 0 else inside_mm > -mm
+    path = folder / f"{record.case}-mask{mm:+}.nii.gz"
+    write_nifti(path, on_t2_grid(anatomy, resized))
+    return replace(record, mask=Source(path))
 
 
 def hits(method: str, exams: Sequence[Mapped]) -> Row:

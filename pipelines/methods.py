@@ -64,19 +64,25 @@ def formula(exam: Exam) -> np.ndarray:
     return z_scores("dwi") - z_scores("adc")
 
 
+def experiment_on(
+    source: Sequence[ExamRecord], target: Sequence[ExamRecord], cache: Path
+) -> Experiment:
+    """Each side counts as one scanner."""
+    sides = {"source": source, "target": target}
+    rows = [replace(each, scanner=side) for side, exams in sides.items() for each in exams]
+    write_manifest(cache / "manifest.csv", rows)
+    return Experiment(cache / "manifest.csv", source="source", target="target", cache=cache)
+
+
 def map_by(
     method: str, source: Sequence[ExamRecord], target: Sequence[ExamRecord], cache: Path
 ) -> list[Mapped]:
-    """Each target patient has one exam. Each side counts as one scanner."""
+    """Each target patient has one exam."""
     sequences, trial = study_sequences([*source, *target], None)[0], None
     if method != FORMULA:
-        sides = {"source": source, "target": target}
-        rows = [replace(each, scanner=side) for side, exams in sides.items() for each in exams]
-        write_manifest(cache / "manifest.csv", rows)
-        experiment = Experiment(
-            cache / "manifest.csv", source="source", target="target", cache=cache
+        trial = experiment_on(source, target, cache).trial(
+            PAPER if method == PAPER_RECIPE else None
         )
-        trial = experiment.trial(PAPER if method == PAPER_RECIPE else None)
     mapped = []
     for record in target:
         exam = load_exam(record, sequences)

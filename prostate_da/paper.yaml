@@ -17,6 +17,7 @@ selection: most_stable
 k: 0.5
 
 # Z-scores for each scanner, then a linear SVM, voxel by voxel.
+adaptation: scaling
 robust_scaling: false
 classifier: svm
 training_voxels: 1500

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from prostate_da.adaptation import subspaces
 from prostate_da.adaptation.affine import AffineMap
+from prostate_da.adaptation.combat import combat
 from prostate_da.errors import InputError
 from prostate_da.transport import couplings
 from prostate_da.transport.geometry import constant_columns
@@ -68,6 +69,7 @@ def _tca(source: np.ndarray, labels: np.ndarray | None, target: np.ndarray) -> A
 _ADAPTERS: dict[str, Adapter] = {
     "none": _unchanged,
     "scaling": _unchanged,
+    "combat": _unchanged,
     "ot": _ot,
     "ot2": _ot2,
     "ot3": _ot3,
@@ -88,8 +90,9 @@ def align(
 ) -> Alignment:
     """Bring a labelled source and an unlabelled target into one space.
 
-    `none` standardises both tables by the source's mean and SD. Every other method standardises
-    each by its own, then adapts. Only `ot3` reads `source_labels`. With `rescale=False` the
+    `none` standardises both tables by the source's mean and SD, as does `combat` once it has
+    harmonised the target. Every other method standardises each by its own, then adapts.
+    Only `ot3` reads `source_labels`. With `rescale=False` the
     tables are centred but not divided by their SDs: for samples of domains already standardised.
     Data frames are matched by column name, here and in the map. Arrays follow the source's order.
     """
@@ -99,8 +102,12 @@ def align(
     source, target, names = paired_tables(source, target)
     labels = None if source_labels is None else np.asarray(source_labels)
 
+    harmonised = combat(source, target) if method == "combat" else None
     source, offset, scale = _standardise(source, np.ones(source.shape[1]), rescale)
-    if method != "none":
+    if harmonised:
+        both = harmonised.then(AffineMap(offset, scale))
+        offset, scale = both.offset, both.scale
+    elif method != "none":
         target, offset, scale = _standardise(target, scale, rescale)
     adapted, matrix = _ADAPTERS[method](source, labels, target)
     return Alignment(adapted, AffineMap(offset, scale, matrix, names if are_named else ()))

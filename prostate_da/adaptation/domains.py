@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prostate_da.adaptation.affine import AffineMap
+from prostate_da.adaptation.combat import combat
 from prostate_da.adaptation.learners import LIMIT_IN_SD, fit_logistic
 from prostate_da.adaptation.samples import Sample
 from prostate_da.adaptation.settings import POOL_VOXELS, FitSettings
@@ -35,6 +36,7 @@ class Domains:
     whole_target: Sample
     source_scalings: Sequence[AffineMap]
     unadapted_scaling: AffineMap
+    combat_scaling: AffineMap
     target_scaling: AffineMap
 
 
@@ -54,10 +56,13 @@ def scale_domains(
     training, source = _scaled(training, scalings), _scaled(source, scalings)
 
     screen = _BenignScreen(training, settings) if robust else None
+    harmonised = unadapted.then(combat(source.table, unadapted.apply(target.table)))
     if screen:
         source = source[screen.passes(source.table)]
     if settings.adaptation == "none":
         target_scaling = unadapted
+    elif settings.adaptation == "combat":
+        target_scaling = harmonised
     elif screen:
         pool = target.subset(POOL_VOXELS, settings.rng("scale"))
         estimate = _benign_scaling(pool.table, source.table, screen)
@@ -66,7 +71,9 @@ def scale_domains(
         target_scaling = z_scaling(target.table)
     whole = replace(target, table=target_scaling.apply(target.table).astype(target.table.dtype))
     compared = whole[screen.passes(whole.table)] if screen else whole
-    return Domains(names, training, source, compared, whole, scalings, unadapted, target_scaling)
+    return Domains(
+        names, training, source, compared, whole, scalings, unadapted, harmonised, target_scaling
+    )
 
 
 def z_scaling(table: np.ndarray) -> AffineMap:

@@ -61,7 +61,7 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
         *,
         k: int | float | str = "auto",
         selection: str = "balanced",
-        adaptation: str = "scaling",
+        adaptation: str = "auto",
         classifier: str = "trees",
         cancer_rate: float | None = None,
         random_state: Any = 0,

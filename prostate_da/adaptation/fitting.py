@@ -26,7 +26,7 @@ LEAST_PRIOR_AUC = 0.6  # Below it on the source, the prior is about another task
 FOLDS = 3
 # Couplings and kernels grow with the square of these.
 ALIGNED_VOXELS, MATCHED_POOL_VOXELS = 3000, 50_000
-_ONLY_SCALED = ("none", "scaling")
+_ONLY_SCALED = ("auto", "none", "scaling", "combat")
 
 
 @dataclass(frozen=True, eq=False)

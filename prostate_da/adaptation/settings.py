@@ -35,7 +35,7 @@ class FitSettings(Section):
     matching: Matching = Matching()
     selection: Literal["balanced", "most_stable", "least_stable", "random"] = "balanced"
     k: int | float | str = "auto"
-    adaptation: str = "scaling"
+    adaptation: str = "auto"
     robust_scaling: bool = True
     classifier: Literal["trees", "logistic", "svm"] = "trees"
     training_voxels: Voxels = 24_000
@@ -54,8 +54,8 @@ class FitSettings(Section):
     @field_validator("adaptation")
     @classmethod
     def _known_method(cls, name: str) -> str:
-        if name.lower() not in METHODS:
-            raise ValueError(f"Input should be one of {', '.join(METHODS)}")
+        if name.lower() not in ("auto", *METHODS):
+            raise ValueError(f"Input should be one of auto, {', '.join(METHODS)}")
         return name.lower()
 
     def rng(self, step: str) -> np.random.Generator:

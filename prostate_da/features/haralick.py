@@ -135,15 +135,17 @@ def _slide(
             step += 1
 
         energy, maximum_probability = _of_cells(cells)
-        sum_average, sum_entropy, spread, shade, prominence = _of_sums(sums)
+        sum_average, sum_entropy, sum_variance, shade, prominence = _of_sums(sums)
         dissimilarity, difference_entropy, contrast, homogeneity = _of_differences(differences)
         values = (
             energy,
             entropy / _FIXED_POINT,
             contrast,
             homogeneity,
-            (spread - contrast) / (spread + contrast) if spread + contrast > 0 else 1.0,
-            (spread + contrast) / 4,
+            (sum_variance - contrast) / (sum_variance + contrast)
+            if sum_variance + contrast > 0
+            else 1.0,
+            (sum_variance + contrast) / 4,
             sum_average,
             sum_entropy,
             difference_entropy,

@@ -11,12 +11,12 @@ from prostate_da.simulation.gland import mean_radius_mm
 from prostate_da.simulation.lattice import Lattice, along_axes, gaussian_weights
 from prostate_da.simulation.phantom import Phantom
 from prostate_da.simulation.populations import Patient
-from prostate_da.simulation.scanners import HIGH_B_VALUE, Readout, Scanner
+from prostate_da.simulation.scanners import Readout, Scanner
 
 FIELD_OF_VIEW_MM = 90.0  # Wider where the gland needs it.
 MOTION_MM = 0.7
-GAIN_SPREAD = 0.2
-NOISE_SPREAD = 0.2
+GAIN_LOG_SD = 0.2
+NOISE_LOG_SD = 0.2
 ADC_BLANKING_SIGNAL = 0.06  # Scanners blank the ADC map where there is little signal to fit.
 # Diffusion in tissue is not Gaussian: the signal decays as exp(-b ** 0.85), so ADC depends on b.
 STRETCH, REFERENCE_B_VALUE = 0.85, 800
@@ -43,7 +43,7 @@ class Acquisition:
         tilt_degrees = rng.normal(0, [7.0, 1.5, 1.5])
         self.rotation = Rotation.from_euler("xyz", tilt_degrees, degrees=True).as_matrix()
         self.centre_mm = rng.normal([0, 15, -10], [4, 10, 20])
-        self.noise_factor = rng.lognormal(0, NOISE_SPREAD)
+        self.noise_factor = rng.lognormal(0, NOISE_LOG_SD)
 
         self.t1_ms = phantom.properties["t1_ms"] * scanner.t1_factor
         self.t2_ms = phantom.properties["t2_ms"] * scanner.t2_factor
@@ -55,7 +55,8 @@ class Acquisition:
 
     def t2(self) -> Volume:
         readout = self.scanner.t2
-        signal = self.received * self._spin_echo(readout, self.scanner.t2_echo_ms)
+        received = self.received_water if self.scanner.t2_suppresses_fat else self.received
+        signal = received * self._spin_echo(readout, self.scanner.t2_echo_ms)
         image = self._with_noise(along_axes(signal, self._sampling(readout, np.zeros(3))), readout)
         z, y, x = self._lattice(readout).axes_mm
         blur = [gaussian_weights(axis, axis, 1.2 * readout.pixel_mm) for axis in (y, x)]
@@ -81,7 +82,7 @@ class Acquisition:
         low = weighted(low_b)
         adc = 1e6 * np.log(low / weighted(high_b)) / (high_b - low_b)
         adc[low < ADC_BLANKING_SIGNAL] = 0
-        dwi = weighted(HIGH_B_VALUE) * self._gain(readout)
+        dwi = weighted(self.scanner.high_b_value) * self._gain(readout)
         return self._stored(adc, readout), self._stored(dwi, readout)
 
     def dce(self) -> Volume:
@@ -136,7 +137,7 @@ class Acquisition:
         return np.sqrt((signal + noise[0]) ** 2 + noise[1] ** 2)
 
     def _gain(self, readout: Readout) -> float:
-        return readout.gain * self.rng.lognormal(0, GAIN_SPREAD)
+        return readout.gain * self.rng.lognormal(0, GAIN_LOG_SD)
 
     def _stored(self, image: np.ndarray, readout: Readout) -> Volume:
         return self._volume(np.clip(np.rint(image), 0, 32767).astype(np.int16), readout)

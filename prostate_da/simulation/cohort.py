@@ -15,7 +15,7 @@ from prostate_da.progress import progress
 from prostate_da.simulation.acquisition import Acquisition, frame_starts_s, phantom_lattice
 from prostate_da.simulation.phantom import make_phantom
 from prostate_da.simulation.populations import POPULATIONS, Patient
-from prostate_da.simulation.scanners import HIGH_B_VALUE, SCANNERS, Scanner
+from prostate_da.simulation.scanners import SCANNERS, Scanner
 
 EXAMS = {"demo": (10, 8), "paper": (49, 41)}
 MAX_EXAMS_A_SCANNER = 9999
@@ -38,15 +38,17 @@ def simulate(
     *,
     population: str = "paper",
     exams: tuple[int, int] | None = None,
+    scanners: tuple[Scanner, Scanner] = SCANNERS,
     overwrite: bool = False,
 ) -> Path:
     """Write simulated 1.5T and 3T exams into `folder`, and return the path of their manifest.
 
     `size` is "demo" or "paper". `exams` gives the two scanners' numbers of exams in its place.
     `population` is "paper", where most have cancer, or "clinic", where most have none.
+    `scanners` are the two protocols.
     """
     manifest = Path(folder) / "manifest.csv"
-    plans = plan_cohort(_exam_counts(size, exams), seed, population)
+    plans = plan_cohort(_exam_counts(size, exams), seed, population, scanners)
     with staged_output(
         manifest.parent, "simulate", overwrite=overwrite, last=[manifest.name]
     ) as output:
@@ -73,7 +75,12 @@ def _exam_counts(size: str, exams: tuple[int, int] | None) -> tuple[int, int]:
     return counts
 
 
-def plan_cohort(counts: tuple[int, int], seed: int, population: str = "paper") -> list[ExamPlan]:
+def plan_cohort(
+    counts: tuple[int, int],
+    seed: int,
+    population: str = "paper",
+    scanners: tuple[Scanner, Scanner] = SCANNERS,
+) -> list[ExamPlan]:
     if seed < 0:
         raise InputError(f"the seed is {seed}", "Use a whole number, 0 or more.")
     if population not in POPULATIONS:
@@ -81,8 +88,8 @@ def plan_cohort(counts: tuple[int, int], seed: int, population: str = "paper") -
             f"there is no population {population!r}", f"Use {' or '.join(POPULATIONS)}."
         )
     plans = []
-    seeds = np.random.SeedSequence(seed).spawn(len(SCANNERS))
-    for scanner, count, own_seed in zip(SCANNERS, counts, seeds, strict=True):
+    seeds = np.random.SeedSequence(seed).spawn(len(scanners))
+    for scanner, count, own_seed in zip(scanners, counts, seeds, strict=True):
         patients = POPULATIONS[population](count, scanner, np.random.default_rng(own_seed))
         exams = zip(patients, own_seed.spawn(count), strict=True)
         plans += [
@@ -113,6 +120,6 @@ def _write_exam(plan: ExamPlan, cohort_folder: Path) -> list[str]:
         volumes["lesions"] = acquisition.mask(phantom.lesions)
     for name, volume in volumes.items():
         write_nifti(folder / f"{name}.nii.gz", volume)
-    write_text(folder / "dwi.bval", f"{HIGH_B_VALUE}\n")
+    write_text(folder / "dwi.bval", f"{plan.scanner.high_b_value:g}\n")
     write_json(folder / "dce.json", {"FrameTimesStart": frame_starts_s(plan.scanner).tolist()})
     return _manifest_row(plan.case, plan.scanner.name, benign)

@@ -34,9 +34,9 @@ class Scanner:
     frame_s: float
     frames: int
     injection_s: float
+    high_b_value: float = 1400
+    t2_suppresses_fat: bool = False
 
-
-HIGH_B_VALUE = 1400
 
 SOURCE = Scanner(
     name="1.5T",

@@ -22,6 +22,7 @@ from prostate_da.transport.ranking import Ranking
 
 _STORED_BY = {"sequences", "lesion_labels", "features"}
 _RANKED_BY = _STORED_BY | {"seed", "matching", "robust_scaling", "training_voxels", "cancer_share"}
+_OWN_SCALING = "auto", "none", "combat"
 
 
 class Experiment:
@@ -45,13 +46,14 @@ class Experiment:
             )
         self._cache = cache_folder(cache)
         self._stored: dict[str, StoredStudy] = {}
-        self._rankings: dict[tuple[str, bool], Ranking] = {}
+        self._rankings: dict[tuple[str, str], Ranking] = {}
 
     def trial(self, config: Config = None) -> Trial:
         settings = load_settings(config)
         with threadpool_limits(1):
             stored = self._stored_study(settings)
-            ranked_by = settings.model_dump_json(include=_RANKED_BY), settings.adaptation == "none"
+            scaled_by = settings.adaptation if settings.adaptation in _OWN_SCALING else "scaling"
+            ranked_by = settings.model_dump_json(include=_RANKED_BY), scaled_by
             fit = stored.fit(settings, ranking=self._rankings.get(ranked_by))
             model, self._rankings[ranked_by] = fit.model, fit.adapted.ranking
             labelled = [each for each in stored.target_labels if each]

@@ -8,7 +8,7 @@ import pytest
 
 import prostate_da
 from pipelines import accuracy, methods, prostate
-from pipelines.degraded import degraded, noise
+from pipelines.protocol_changes import altered, noisy
 from pipelines.recipes import PAPER
 from prostate_da.config import load_settings
 from prostate_da.imaging.source import Source
@@ -63,7 +63,7 @@ def test_a_model_of_simulated_exams_beats_the_formula_on_real_prostates(
 def test_odd_exams_are_named_and_usual_ones_are_not(manifest, result, tmp_path):
     target = read_manifest(manifest).of_scanner("3T")
     swapped, rescaled, *usual = target
-    noisy = read_manifest(degraded(manifest, "3T", noise, tmp_path)).of_scanner("3T")[0]
+    (grainy,) = altered(usual[:1], [(noisy, ["t2", "adc", "dwi"])], tmp_path)
     image = nib.load(rescaled.sequences["adc"].path)
     nib.save(nib.Nifti1Image(image.get_fdata() * 3, image.affine), tmp_path / "adc.nii")
     files = swapped.sequences
@@ -72,7 +72,7 @@ def test_odd_exams_are_named_and_usual_ones_are_not(manifest, result, tmp_path):
         "adc level": replace(
             rescaled, sequences=rescaled.sequences | {"adc": Source(tmp_path / "adc.nii")}
         ),
-        "noise": replace(noisy, case="noisy"),
+        "noise": replace(grainy, case="noisy"),
     }
     write_manifest(tmp_path / "odd.csv", [*odd.values(), *usual])
     predicted = prostate_da.predict(
