@@ -23,6 +23,7 @@ _HOME_MODULE = {
     "scan": "workflow.scan",
     "segment": "workflow.segment",
     "simulate": "simulation.cohort",
+    "validate": "workflow.validate",
     "write_features": "workflow.features",
 }
 __all__ = list(_HOME_MODULE)

@@ -19,6 +19,7 @@ from prostate_da.cli import (
     scan,
     segment,
     simulate,
+    validate,
 )
 from prostate_da.cli.options import StrictCommand
 from prostate_da.errors import InputError
@@ -36,6 +37,7 @@ for command in (
     segment.segment,
     run.run,
     predict.predict,
+    validate.validate,
     evaluate.evaluate,
     export.export,
     features.features,
