@@ -49,7 +49,7 @@ def test_run_does_what_the_function_does_and_names_its_files(command, cohort, ba
     assert differing_files(out, baseline.out) == []
     assert all(str(out / name) in printed for name in ("report.html", "maps", "model.pda"))
     assert f"{baseline.metrics['voxel_auc_pooled']:.3f}" in printed
-    assert "Computing features" in progress
+    assert "Reading exams" in progress
 
 
 def test_predict_does_what_the_function_does(command, cohort, baseline, out):
