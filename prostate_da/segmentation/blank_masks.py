@@ -17,6 +17,7 @@ from prostate_da.exams.map_names import gland_path
 from prostate_da.files import CACHE_VARIABLE, cache_folder, remove_unused, require_writable
 from prostate_da.imaging.nifti import read_nifti
 from prostate_da.manifest.records import ExamRecord
+from prostate_da.outputs import Output
 from prostate_da.parallel import map_keeping_faults
 from prostate_da.segmentation.gland_file import with_gland, write_gland
 from prostate_da.segmentation.network import shared_network
@@ -54,12 +55,13 @@ def fill_masks_keeping_faults(
     return [filled.get(each.case, each) for each in records if each.case not in faulty], errors
 
 
-def copy_masks(records: Sequence[ExamRecord], folder: Path) -> None:
-    """Put the masks that were filled in into `folder`."""
-    for record in records:
-        if record.segmented and record.mask:
-            folder.mkdir(exist_ok=True)
-            shutil.copyfile(record.mask.path, gland_path(folder, record.case))
+def copy_masks(records: Sequence[ExamRecord], output: Output, folder: Path = Path("masks")) -> None:
+    """Put the masks that were filled in into that folder of `output`."""
+    made = {gland_path(folder, r.case): r.mask.path for r in records if r.segmented and r.mask}
+    output.reserve(path.as_posix() for path in made)
+    for path, cached in made.items():
+        (output.staging / folder).mkdir(exist_ok=True)
+        shutil.copyfile(cached, output.staging / path)
 
 
 def with_masks_in(folder: Path, records: Sequence[ExamRecord]) -> list[ExamRecord]:

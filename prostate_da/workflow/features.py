@@ -55,7 +55,7 @@ def write_features(
     with staged_output(out, "features", overwrite=overwrite, last=[MANIFEST_NAME]) as output:
         output.reserve([MANIFEST_NAME, *feature_file_names(out, names.values(), format)])
         exams = fill_masks(rows.exams)
-        copy_masks(exams, output.staging / "masks")
+        copy_masks(exams, output)
         task = partial(_write_exam, plan=plan, folder=output.staging, names=names, format=format)
         for found in map_naming_all_faults(task, exams, "Computing features"):
             findings += found

@@ -101,7 +101,7 @@ def predict(
         findings += errors + _findings_of(mapped, fitted)
         done = [row for row, _ in mapped]
         record_failures(out, record, cases, [row.case for row in done], findings)
-        copy_masks(done, output.staging / "masks")
+        copy_masks(done, output)
         candidates = {row.case: each.reported.result.candidates for row, each in mapped}
         write_candidate_table(output.staging / "candidates.csv", candidates)
 

@@ -75,9 +75,7 @@ def run(
     names = ["model.pda", "ranking.csv", *report_names(of_run=True), *exported_names(cases) * dicom]
     claim = claimed(out, _job(study, settings), names, overwrite=overwrite)
     with claim as (output, record), threadpool_limits(1):
-        copy_masks(
-            [each.record for each in (*study.source, *study.target)], output.staging / "masks"
-        )
+        copy_masks([each.record for each in (*study.source, *study.target)], output)
         stored = store_study(study, settings.lesion_labels, cache, scheduler)
         fit = stored.fit(settings, scheduler)
         save_model(output.staging / "model.pda", fit.model)

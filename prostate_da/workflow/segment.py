@@ -43,7 +43,7 @@ def segment(manifest: str | Path, out: str | Path, *, overwrite: bool = False) -
         findings += errors + more_errors + [each for _, found in checked for each in found]
         if not checked:
             raise_errors(findings)
-        copy_masks([record for record, _ in checked], output.staging)
+        copy_masks([record for record, _ in checked], output, Path())
         masks = {record.case: gland_path(out, record.case) for record, _ in checked}
         named = [with_gland(r, masks[r.case]) if r.case in masks else r for r in rows.exams]
         write_manifest(output.staging / MANIFEST_NAME, named, base=out)

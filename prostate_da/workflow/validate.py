@@ -78,7 +78,7 @@ def validate(
     ):
         output.reserve(VALIDATION_FILES)
         study = plan_study([], records, settings.sequences, settings.features, scheduler, cache)
-        copy_masks([each.record for each in study.target], output.staging / "masks")
+        copy_masks([each.record for each in study.target], output)
         stored = store_study(study, settings.lesion_labels, cache, scheduler)
         findings += [*study.findings, *stored.findings]
         findings += differing_b_values((e.case, e.scanner, e.b_value) for e in stored.target)

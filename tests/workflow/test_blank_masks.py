@@ -77,6 +77,11 @@ def test_a_run_maps_the_gland_as_with_a_given_mask_and_searches_around_it(
     evaluated = prostate_da.evaluate(out, cohort.manifest, out / "again", scanner="3T")
     for name in "voxel_auc_pooled", "voxel_auc_per_patient":
         assert evaluated.metrics[name] == pytest.approx(result.metrics[name])
+    volumes = [
+        [[each["volume_mm3"] for each in exam["candidates"]] for exam in metrics["exams"]]
+        for metrics in (result.metrics, evaluated.metrics)
+    ]
+    assert volumes[0] == volumes[1]
     assert sorted(segmented) == list(TARGET_CASES)
 
 
