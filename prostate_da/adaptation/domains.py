@@ -76,6 +76,24 @@ def scale_domains(
     )
 
 
+def with_labelled_target(domains: Domains, labelled: Sample) -> Domains:
+    """Some of the target's patients join the training sample, scaled as the rest of them are."""
+    training = domains.training
+    joined = Sample(
+        np.vstack(
+            [training.table, domains.target_scaling.apply(labelled.table)],
+            dtype=training.table.dtype,
+        ),
+        np.append(training.scanners, np.full(len(labelled), -1)),
+        np.append(
+            training.patients,
+            labelled.patients + 1 + max(training.patients.max(), domains.source.patients.max()),
+        ),
+        np.append(training.labels, labelled.labels),
+    )
+    return replace(domains, training=joined)
+
+
 def z_scaling(table: np.ndarray) -> AffineMap:
     sd = np.where(np.ptp(table, axis=0) > 0, table.std(axis=0, dtype=float), 1.0)
     return AffineMap(table.mean(axis=0, dtype=float), sd)

@@ -17,6 +17,13 @@ def run(
     ],
     target: Annotated[str, typer.Option(metavar="NAME", help="The scanner to map.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    also_train: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CASE,CASE",
+            help="Labelled target exams to train on too. Their patients count in no figure.",
+        ),
+    ] = None,
     config: Config = None,
     scheduler: Scheduler = None,
     cache: Cache = None,
@@ -33,6 +40,7 @@ def run(
         source=source,
         target=target,
         out=out,
+        also_train=also_train or (),
         config=config,
         scheduler=scheduler,
         cache=cache,
@@ -40,7 +48,7 @@ def run(
         overwrite=overwrite,
     )
     print_summary_findings(result.findings)
-    print(*result.pipeline, source_line(result.source_held_out), sep="\n")
+    print(result.scanner_change, *result.pipeline, source_line(result.source_held_out), sep="\n")
     if result.metrics:
         print(*headline(result.metrics), sep="\n")
     print(result.notice)

@@ -13,6 +13,7 @@ from prostate_da.evaluation.lesion_results import benign_results, lesion_results
 from prostate_da.evaluation.methods import Figures
 from prostate_da.evaluation.roc import PairCounts
 from prostate_da.evaluation.splits import Cell
+from prostate_da.exams.features import anatomy_for_maps
 from prostate_da.model.model import Model
 from prostate_da.store.cache import LabelledExam
 
@@ -37,7 +38,8 @@ def without_adaptation(settings: FitSettings) -> FitSettings:
 def score_exam(labelled: LabelledExam, models: dict[str, Model], scratch: Path) -> ExamResult:
     exam = labelled.exam
     scores = {name: exam.probability(model) for name, model in models.items()}
-    scored = exam.case, exam.patient, exam.anatomy(), scores, labelled.outlines()
+    anatomy = anatomy_for_maps(exam.prepared(), models[ADAPTED].plan)
+    scored = exam.case, exam.patient, anatomy, scores, labelled.outlines()
     return measure_exam(*scored, threshold=models[ADAPTED].threshold, scratch=scratch)
 
 

@@ -1,13 +1,19 @@
 """One exam's features, for each voxel of its mask."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.special import expit
 
 from prostate_da.errors import InputError, located
-from prostate_da.exams.exam import ExamFeatures
-from prostate_da.exams.preparing import PreparedExam, prepare_exam
+from prostate_da.exams.exam import Anatomy, ExamFeatures, on_mask
+from prostate_da.exams.preparing import PreparedExam, prepare_exam, working_grid
+from prostate_da.features.corrections import corrected
 from prostate_da.features.extract import extract_features
 from prostate_da.features.images import WorkingImages
 from prostate_da.features.recipe import FeaturePlan
+from prostate_da.imaging.resample import resample
+from prostate_da.imaging.volume import Volume
 from prostate_da.manifest.records import ExamRecord
 
 
@@ -15,10 +21,25 @@ def compute_features(record: ExamRecord, plan: FeaturePlan) -> ExamFeatures:
     exam = prepare_exam(record, plan)
     with located(case=record.case):
         table = feature_table(exam, plan)
-    names = plan.names or exam.table_names
+    anatomy, names = anatomy_for_maps(exam, plan), plan.names or exam.table_names
     return ExamFeatures(
-        exam.anatomy, names, table, exam.profile, exam.b_value, exam.findings, exam.previews()
+        anatomy, names, table, exam.profile, exam.b_value, exam.findings, exam.previews()
     )
+
+
+def anatomy_for_maps(exam: PreparedExam, plan: FeaturePlan) -> Anatomy:
+    """With the ADC that describes candidates, and the ceiling of the search beyond the mask."""
+    anatomy = exam.anatomy
+    is_adc = not any(each.sequence == "adc" and each.kind != "noise" for each in plan.corrections)
+    if "adc" in exam.images and is_adc:
+        adc = exam.plane.blend().of(exam.images["adc"][exam.plane.mask, None])[:, 0]
+        anatomy = replace(anatomy, adc=on_mask(anatomy.mask, adc))
+    # ADC alone cannot tell cancer from muscle.
+    if exam.margin is not None and "dwi" in (images := working_images(exam, plan)).resampled:
+        log_odds = Volume(images.diffusion_log_odds(), working_grid(anatomy, exam.plane))
+        ceiling = expit(resample(log_odds, anatomy.grid, fill=None)) * exam.margin
+        anatomy = replace(anatomy, margin_ceiling=ceiling)
+    return anatomy
 
 
 def feature_table(
@@ -35,7 +56,9 @@ def feature_table(
 
 
 def working_images(exam: PreparedExam, plan: FeaturePlan) -> WorkingImages:
-    return WorkingImages(exam.plane, exam.images, exam.curves)
+    plane = exam.plane
+    images = corrected(exam.images, plan.corrections, plane.mask, plane.spacing_mm)
+    return WorkingImages(plane, images, exam.curves)
 
 
 def require_finite(table: np.ndarray, names: tuple[str, ...]) -> None:

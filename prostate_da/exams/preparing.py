@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from prostate_da.errors import Finding, located
-from prostate_da.exams.exam import Anatomy, Exam, on_mask
+from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.loading import load_exam
 from prostate_da.features.dce import analyse_dce
 from prostate_da.features.images import WorkingImages
@@ -27,6 +26,7 @@ class PreparedExam:
     """`images` and the DCE's `curves` are on the working plane, as `WorkingImages` takes them.
 
     An exam with features computed elsewhere has `table` and `table_names` in their place.
+    `margin` is as in `Exam`, and `moved_mm` the furthest that any sequence was moved.
     """
 
     anatomy: Anatomy
@@ -38,6 +38,8 @@ class PreparedExam:
     curves: np.ndarray | None = None
     table: np.ndarray | None = None
     table_names: tuple[str, ...] = ()
+    margin: np.ndarray | None = None
+    moved_mm: float = 0.0
 
     @cached_property
     def plane(self) -> WorkingPlane:
@@ -62,10 +64,10 @@ def prepare_exam(record: ExamRecord, plan: FeaturePlan) -> PreparedExam:
 
 
 def on_plane(volume: Volume, anatomy: Anatomy, plane: WorkingPlane) -> np.ndarray:
-    return resample(volume, _grid(anatomy, plane), fill=None)
+    return resample(volume, working_grid(anatomy, plane), fill=None)
 
 
-def _grid(anatomy: Anatomy, plane: WorkingPlane) -> Grid:
+def working_grid(anatomy: Anatomy, plane: WorkingPlane) -> Grid:
     return Grid(plane.shape, anatomy.grid.affine * [1, *plane.steps, 1])
 
 
@@ -77,19 +79,22 @@ def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
         images["dce"] = on_plane(exam.dce, anatomy, plane)
     for image in images.values():
         require_ordinary_values(image)
+    moved_mm: dict[str, float] = {}
     if recipe.register:
         images, moved_mm = without_motion(images, plane)
-        findings += motion_findings(moved_mm)
-    if "adc" in images:
-        adc = plane.blend().of(images["adc"][plane.mask, None])[:, 0]
-        anatomy = replace(anatomy, adc=on_mask(anatomy.mask, adc))
-    if exam.margin is not None and "dwi" in images:  # ADC alone cannot tell cancer from muscle.
-        log_odds = Volume(WorkingImages(plane, images).diffusion_log_odds(), _grid(anatomy, plane))
-        ceiling = expit(resample(log_odds, anatomy.grid, fill=None)) * exam.margin
-        anatomy = replace(anatomy, margin_ceiling=ceiling)
     shown = dict(images)
     if exam.dce_times_s is not None:
         shown["dce"] = images["dce"][..., -1]
         images["dce"], curves = analyse_dce(images["dce"], exam.dce_times_s, plane.mask, findings)
     profile = image_profile(shown, plane.mask)
-    return PreparedExam(anatomy, profile, findings, exam.b_value, recipe.spacing_mm, images, curves)
+    return PreparedExam(
+        replace(anatomy, adc=None),
+        profile,
+        findings + motion_findings(moved_mm),
+        exam.b_value,
+        recipe.spacing_mm,
+        images,
+        curves,
+        margin=exam.margin,
+        moved_mm=max(moved_mm.values(), default=0.0),
+    )

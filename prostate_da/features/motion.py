@@ -15,7 +15,7 @@ MOST_MOVE_MM = 12.0
 LEAST_MOVE_MM = 2.6
 # The evidence is clear if the match is at most these shares of the way from the usual shift's to
 # the best: as the images lie, and at any shift that is far from the best.
-MOST_IN_PLACE, MOST_ELSEWHERE = 0.4, 0.65
+MOST_IN_PLACE, MOST_ELSEWHERE = 0.5, 0.65
 FAR_MM = 4.0
 LEAST_PEAK = 0.8  # Over the usual match, as a share of it. Unrelated images stay below this.
 SURROUNDINGS_MM = 8.0  # The capsule is the clearest landmark.

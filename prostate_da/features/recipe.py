@@ -1,6 +1,8 @@
 """Which features a study computes, and their names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from prostate_da.features.corrections import Correction
 
 # Raise this when any feature's values change. Model files store it.
 FEATURE_VERSION = 2
@@ -21,8 +23,14 @@ class FeaturePlan:
     """What to compute for every exam of a study.
 
     With no `sequences`, features are read from the `features` column: all, if `names` is empty.
+    `corrections` are for the images of a target scanner.
     """
 
     sequences: tuple[str, ...]
     recipe: FeatureRecipe
     names: tuple[str, ...]
+    corrections: tuple[Correction, ...] = ()
+
+    def for_source(self) -> "FeaturePlan":
+        """What the target lacks, the source must do without."""
+        return replace(self, corrections=tuple(c for c in self.corrections if c.kind == "left out"))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from prostate_da.errors import Finding, listed
-from prostate_da.manifest.reading import read_manifest
+from prostate_da.errors import Finding, InputError, listed
+from prostate_da.manifest.reading import name_key, read_manifest
 from prostate_da.manifest.records import ExamRecord
 
 
@@ -26,3 +26,23 @@ def read_cohorts(
             remedy = "To use them, give them that name in the scanner column."
             findings.append(Finding("warning", message, remedy))
     return list(sources.values()), targets, findings
+
+
+def training_cases(target: Sequence[ExamRecord], names: str | Sequence[str]) -> list[str]:
+    """The cases that `--also-train` names. Each name may be several, with commas between."""
+    records, cases = {name_key(record.case): record for record in target}, set()
+    for text in [names] if isinstance(names, str) else map(str, names):
+        for name in [text] if name_key(text) in records else filter(str.strip, text.split(",")):
+            record = records.get(name_key(name))
+            if record is None:
+                raise InputError(
+                    f"--also-train names {name.strip()!r}, which is no exam of the target",
+                    f"The target's exams are {listed([each.case for each in target])}.",
+                )
+            if not record.labelled:
+                remedy = "Put a lesion mask, or `none` if benign, in its lesions column."
+                raise InputError(
+                    "--also-train names it, but it has no labels", remedy, case=record.case
+                )
+            cases.add(record.case)
+    return sorted(cases)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from prostate_da.adaptation.domains import Domains
 from prostate_da.adaptation.learners import LEARNERS, fit_logistic
 from prostate_da.adaptation.selection import label_blind_order
 from prostate_da.adaptation.settings import FitSettings
@@ -15,20 +16,22 @@ _SHARES_KEPT = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
 _CURVE_TRAINING_VOXELS = 6000
 
 
-def all_feature_models(fit: Fit, settings: FitSettings) -> dict[str, Model]:
-    """The run's features, learner, prior and calibration, with no selection."""
-    domains, training = fit.adapted.domains, fit.adapted.domains.training
+def all_feature_models(model: Model, domains: Domains, settings: FitSettings) -> dict[str, Model]:
+    """The model's learner, prior and calibration, with no corrections and no selection.
+
+    `domains` are of uncorrected images.
+    """
+    training = domains.training
     scorer = LEARNERS[settings.classifier](training.table, training.labels, settings.seed)
-    classifier = replace(fit.model.classifier, features=domains.names, scorer=scorer)
-    plan = replace(fit.model.plan, names=domains.names)
-    unadapted, scaled = (
-        replace(fit.model, plan=plan, classifier=replace(classifier, scaling=scaling))
-        for scaling in (domains.unadapted_scaling, domains.target_scaling)
-    )
-    models = {"no adaptation": unadapted}
-    if settings.adaptation != "none":
-        models["scaling, all features"] = scaled
-    return models
+    classifier = replace(model.classifier, features=domains.names, scorer=scorer)
+    plan = replace(model.plan, names=domains.names, corrections=())
+    scalings = {"no adaptation": domains.unadapted_scaling, "ComBat": domains.combat_scaling}
+    if settings.adaptation not in ("none", "combat"):
+        scalings["scaling, all features"] = domains.target_scaling
+    return {
+        name: replace(model, plan=plan, classifier=replace(classifier, scaling=scaling))
+        for name, scaling in scalings.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)

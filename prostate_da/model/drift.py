@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prostate_da.errors import Finding
+from prostate_da.features.corrections import Correction
 from prostate_da.features.profile import Profile
 
 DRIFT_LIMIT = 5.0
@@ -57,12 +58,15 @@ def drift_findings(drift: Mapping[str, Drift]) -> list[Finding]:
     ]
 
 
-def scanner_findings(source: Profile, target: Profile) -> list[Finding]:
+def scanner_findings(
+    source: Profile, target: Profile, corrections: Sequence[Correction]
+) -> list[Finding]:
     """A fault that all target exams share, seen in the measures that no scanner should change."""
+    explained = {each.sequence for each in corrections}
     departures = {
         name: abs(target[name][0] - median) / max(sd, target[name][1])
         for name, (median, sd) in source.items()
-        if name.startswith(("correlation of", "adc level"))
+        if name.startswith(("correlation of", "adc level")) and explained.isdisjoint(name.split())
     }
     remedy = "Check that each column holds the same sequence for both scanners."
     return [

@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.classifier import Calibration, Classifier
 from prostate_da.adaptation.scorer import Scorer
 from prostate_da.errors import InputError
+from prostate_da.features.corrections import Correction
 from prostate_da.features.extract import feature_names
 from prostate_da.features.recipe import FEATURE_VERSION, FeaturePlan, FeatureRecipe
 from prostate_da.files import atomic_path
@@ -31,6 +32,7 @@ def save_model(path: Path, model: Model) -> None:
         "feature_version": FEATURE_VERSION,
         "sequences": model.plan.sequences,
         "recipe": asdict(model.plan.recipe),
+        "corrections": [asdict(each) for each in model.plan.corrections],
         "features": classifier.features,
         "bias": classifier.scorer.bias,
         "limit": classifier.scorer.limit,
@@ -74,7 +76,13 @@ class ModelFile:
             float(document["prior_share"]),
         )
         self.require_known(model.plan, feature_names(model.plan.sequences, recipe))
-        return model
+        corrections = tuple(
+            Correction(each["sequence"], each["kind"], tuple(map(float, each["parameters"])))
+            for each in document["corrections"]
+        )
+        if not {each.sequence for each in corrections} <= set(model.plan.sequences):
+            raise ValueError("it corrects a sequence that it does not read")
+        return replace(model, plan=replace(model.plan, corrections=corrections))
 
     def model_with(
         self,

@@ -17,6 +17,7 @@ from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.model.drift import scanner_findings, usual_profile
 from prostate_da.model.model import SMOOTHING_MM, Model, Origin, smoothed
+from prostate_da.model.scanner_change import correction_findings
 from prostate_da.progress import progress
 from prostate_da.transport.ranking import Ranking
 
@@ -70,7 +71,10 @@ def fit_model(
     smoothing_mm = SMOOTHING_MM * settings.spatial
     plan = replace(plan, names=adapted.classifier.reads)
     score = partial(
-        _scores, plan=plan, smoothing_mm=smoothing_mm, most=SCORED_VOXELS // len(source)
+        _scores,
+        plan=plan.for_source(),
+        smoothing_mm=smoothing_mm,
+        most=SCORED_VOXELS // len(source),
     )
     jobs = [(exam, adapted.for_source(exam.patient, exam.scanner)) for exam in source]
     scores = list(map_exams(score, jobs))
@@ -84,7 +88,10 @@ def fit_model(
         usual_profile(target_profiles),
         replace(origin, calibrated=calibrated.confirmed),
     )
-    unlike = scanner_findings(usual_profile([exam.profile for exam in source]), model.usual_profile)
+    unlike = scanner_findings(
+        usual_profile([exam.profile for exam in source]), model.usual_profile, plan.corrections
+    )
+    unlike += correction_findings(plan.corrections)
     return Fit(model, adapted, calibrated, adapted.findings + unlike + calibrated.findings, scores)
 
 

@@ -18,13 +18,12 @@ from typing import Any
 import numpy as np
 
 from prostate_da.errors import Finding, located
-from prostate_da.exams.exam import Anatomy, on_mask
+from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.features import feature_table
 from prostate_da.exams.hashes import HashedRecord, content_hash
 from prostate_da.exams.loading import load_outlines
 from prostate_da.exams.outlines import Outlines
 from prostate_da.exams.preparing import PreparedExam, prepare_exam
-from prostate_da.features.previews import Preview
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path, remove_unused
@@ -37,6 +36,7 @@ KEEP_UNUSED_DAYS = 30
 MOST_GB = 20  # About three times PI-CAI's 1,500 exams.
 _MADE_BY = "imaging", "exams", "features", "manifest", "store"
 _OPTIONAL_ANATOMY = "zones", "image_numbers"
+_OPTIONAL_ARRAYS = "curves", "table", "margin"
 _ENTRY = f"exam-{'[0-9a-f]' * 32}.np[yz]"
 # Damaged bytes make zipfile and numpy raise errors of a dozen kinds, and each has the same cure.
 _MISSING_OR_DAMAGED = Exception
@@ -60,6 +60,7 @@ class StoredExam:
     profile: Profile
     b_value: float | None
     spacing_mm: float
+    moved_mm: float
     findings: list[Finding]
 
     def table(self, plan: FeaturePlan, rows: np.ndarray | None = None) -> np.ndarray:
@@ -76,27 +77,20 @@ class StoredExam:
             mask, t2 = stored["mask"], stored["t2"]
             grid = Grid(mask.shape, stored["affine"])
             optional = {name: stored.get(name) for name in _OPTIONAL_ANATOMY}
-            adc = on_mask(mask, stored["adc"]) if "adc" in stored else None
-            if "margin" in stored:
-                margin = np.unpackbits(stored["margin"], count=mask.size).view(bool)
-                optional["margin_ceiling"] = on_mask(margin.reshape(mask.shape), stored["ceiling"])
-            return Anatomy(t2_grid, grid, t2, mask, adc=adc, **optional)
-
-    def previews(self) -> dict[str, Preview]:
-        return self.prepared().previews()
+            return Anatomy(t2_grid, grid, t2, mask, **optional)
 
     def prepared(self) -> PreparedExam:
         with READING_ARRAYS, np.load(self.path) as stored:
             images = {k.removeprefix(_IMAGE): stored[k] for k in stored if k.startswith(_IMAGE)}
-            tables = stored.get("curves"), stored.get("table"), self.table_names
+            optional = {name: stored.get(name) for name in _OPTIONAL_ARRAYS}
+        about = self.profile, self.findings, self.b_value, self.spacing_mm
         return PreparedExam(
             self.anatomy(),
-            self.profile,
-            self.findings,
-            self.b_value,
-            self.spacing_mm,
+            *about,
             images,
-            *tables,
+            table_names=self.table_names,
+            moved_mm=self.moved_mm,
+            **optional,
         )
 
 
@@ -183,6 +177,7 @@ def _entry(path: Path, about: dict[str, Any], record: ExamRecord) -> StoredExam:
         profile=about["profile"],
         b_value=about["b_value"],
         spacing_mm=about["spacing_mm"],
+        moved_mm=about["moved_mm"],
         findings=_by_file(about["findings"], record),
     )
 
@@ -196,13 +191,11 @@ def _write_exam(path: Path, exam: PreparedExam, record: ExamRecord) -> dict[str,
         "profile": exam.profile,
         "b_value": exam.b_value,
         "spacing_mm": exam.spacing_mm,
+        "moved_mm": exam.moved_mm,
         "findings": _by_column(exam.findings, record),
     }
     optional = {name: getattr(anatomy, name) for name in _OPTIONAL_ANATOMY}
-    optional |= {"curves": exam.curves, "table": exam.table}
-    optional["adc"] = None if anatomy.adc is None else anatomy.adc[anatomy.mask]
-    if (ceiling := anatomy.margin_ceiling) is not None:
-        optional |= {"margin": np.packbits(ceiling > 0), "ceiling": ceiling[ceiling > 0]}
+    optional |= {name: getattr(exam, name) for name in _OPTIONAL_ARRAYS}
     _write_about(
         path,
         about,

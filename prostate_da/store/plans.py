@@ -1,12 +1,13 @@
 """Which exams and features a study uses, settled before any feature is computed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from prostate_da.errors import Finding, InputError, listed, raise_errors
 from prostate_da.exams.hashes import HashedRecord, hash_record
+from prostate_da.features.corrections import Correction
 from prostate_da.features.extract import feature_names
 from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.manifest.checks import (
@@ -80,6 +81,13 @@ def plan_features(
 def with_recipe(plan: FeaturePlan, recipe: FeatureRecipe) -> FeaturePlan:
     """The plan for the same exams by another recipe."""
     return _plan(plan.sequences, recipe) if plan.sequences else plan
+
+
+def with_corrections(plan: FeaturePlan, corrections: Sequence[Correction]) -> FeaturePlan:
+    """The plan for the target, without the features of any sequence that is left out."""
+    own = tuple(each for each in corrections if each.sequence in plan.sequences)
+    kept = [name for name in plan.sequences if Correction(name, "left out") not in own]
+    return replace(plan, names=_plan(kept, plan.recipe).names, corrections=own) if kept else plan
 
 
 def _plan(sequences: Sequence[str], recipe: FeatureRecipe) -> FeaturePlan:

@@ -12,7 +12,7 @@ from prostate_da.config import Config, Settings, load_settings
 from prostate_da.errors import InputError
 from prostate_da.evaluation.trial import Trial
 from prostate_da.files import cache_folder
-from prostate_da.manifest.cohorts import read_cohorts
+from prostate_da.manifest.cohorts import read_cohorts, training_cases
 from prostate_da.model.model import Model
 from prostate_da.parallel import map_exams
 from prostate_da.store.cache import LabelledExam
@@ -46,14 +46,17 @@ class Experiment:
             )
         self._cache = cache_folder(cache)
         self._stored: dict[str, StoredStudy] = {}
-        self._rankings: dict[tuple[str, str], Ranking] = {}
+        self._rankings: dict[tuple[str, ...], Ranking] = {}
 
-    def trial(self, config: Config = None) -> Trial:
-        settings = load_settings(config)
+    def trial(self, config: Config = None, *, also_train: str | Sequence[str] = ()) -> Trial:
+        """The patients of the target cases `also_train` train too, and are not scored."""
+        settings, trained = load_settings(config), training_cases(self._target, also_train)
         with threadpool_limits(1):
-            stored = self._stored_study(settings)
+            stored = self._stored_study(settings).also_training_on(trained)
+            if not any(stored.target_labels):
+                raise InputError("also_train leaves no labelled patient to score by", "Name fewer.")
             scaled_by = settings.adaptation if settings.adaptation in _OWN_SCALING else "scaling"
-            ranked_by = settings.model_dump_json(include=_RANKED_BY), scaled_by
+            ranked_by = settings.model_dump_json(include=_RANKED_BY), scaled_by, *trained
             fit = stored.fit(settings, ranking=self._rankings.get(ranked_by))
             model, self._rankings[ranked_by] = fit.model, fit.adapted.ranking
             labelled = [each for each in stored.target_labels if each]

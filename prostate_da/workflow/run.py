@@ -17,9 +17,10 @@ from prostate_da.export.caveats import notice
 from prostate_da.export.job_folder import claimed, exported_names, model_facts
 from prostate_da.files import cache_folder, require_writable
 from prostate_da.manifest.checks import differing_b_values
-from prostate_da.manifest.cohorts import read_cohorts
+from prostate_da.manifest.cohorts import read_cohorts, training_cases
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
+from prostate_da.model.scanner_change import scanner_change
 from prostate_da.report.content import ReportContext
 from prostate_da.report.summary import grouped_findings
 from prostate_da.report.write import report_names
@@ -45,6 +46,7 @@ class RunResult:
     pipeline: list[str]
     source_held_out: dict[str, Any]
     notice: str
+    scanner_change: str
 
 
 def run(
@@ -53,6 +55,7 @@ def run(
     source: str | Sequence[str],
     target: str,
     out: str | Path,
+    also_train: str | Sequence[str] = (),
     config: Config = None,
     scheduler: str | None = None,
     cache: str | Path | None = None,
@@ -61,11 +64,13 @@ def run(
 ) -> RunResult:
     """Train on the `source` scanner's labelled exams, and map every exam of the `target` scanner.
 
+    `also_train` names labelled target cases to train on too. Their patients count in no figure.
     `config` is a settings file or a mapping of settings. `scheduler` is the address of a dask
     cluster, `cache` the folder for features, and `dicom` also exports each map that can be.
     """
     settings, out = load_settings(config), Path(out).absolute()
     source_records, target_records, findings = read_cohorts(manifest, source, target)
+    trained = training_cases(target_records, also_train)
     cache = cache_folder(cache)
     require_writable(cache, "--cache")
     study = plan_study(
@@ -73,10 +78,12 @@ def run(
     )
     cases = [each.case for each in target_records]
     names = ["model.pda", "ranking.csv", *report_names(of_run=True), *exported_names(cases) * dicom]
-    claim = claimed(out, _job(study, settings), names, overwrite=overwrite)
+    job = _job(study, settings) | {"also_train": trained}
+    claim = claimed(out, job, names, overwrite=overwrite)
     with claim as (output, record), threadpool_limits(1):
         copy_masks([each.record for each in (*study.source, *study.target)], output)
         stored = store_study(study, settings.lesion_labels, cache, scheduler)
+        stored = stored.also_training_on(trained)
         fit = stored.fit(settings, scheduler)
         save_model(output.staging / "model.pda", fit.model)
         run_report.write_ranking(output.staging / "ranking.csv", fit)
@@ -94,7 +101,12 @@ def run(
             source_simulated=stored.origin.source_simulated,
             target_simulated=any(each.simulated for each in target_records),
             threshold_origin=run_report.threshold_origin(fit),
-            pipeline=run_report.pipeline_lines(fit, settings),
+            pipeline=run_report.pipeline_lines(fit, settings, trained),
+            scanner_change=scanner_change(
+                fit.model.plan.corrections,
+                [each.moved_mm for each in stored.target],
+                settings.adaptation != "none",
+            ),
             source_held_out=held_out,
             findings=findings,
             drift=drift,
@@ -102,7 +114,7 @@ def run(
             shift=run_report.feature_shift(fit, settings),
         )
         metrics = map_and_report(output.staging, fit, stored, settings, context, scheduler)
-        record |= model_facts(fit.model)
+        record |= model_facts(fit.model) | {"scanner_change": context.scanner_change}
         record["findings"] = grouped_findings(findings + drift_findings(drift))
         if dicom:
             findings += export_job(target_records, output.staging, record).findings
@@ -116,6 +128,7 @@ def run(
         pipeline=list(context.pipeline),
         source_held_out=held_out,
         notice=notice(record),
+        scanner_change=context.scanner_change,
     )
 
 

@@ -11,15 +11,16 @@ import numpy as np
 
 from prostate_da.adaptation.samples import evenly_by_class
 from prostate_da.config import Settings, load_settings
+from prostate_da.errors import located
 from prostate_da.evaluation.candidates import write_candidate_table
 from prostate_da.evaluation.exam_results import measure_exam
 from prostate_da.evaluation.roc import auc
+from prostate_da.exams.features import anatomy_for_maps, feature_table
 from prostate_da.export.nifti_maps import write_maps
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX
 from prostate_da.model.comparisons import (
     FeatureCountModels,
-    all_feature_models,
     feature_count_models,
 )
 from prostate_da.model.fit import Fit
@@ -54,7 +55,7 @@ def map_and_report(
         paper = replace(study, plan=with_recipe(study.plan, recipe))
         fits: list[Callable[[], Any]] = [
             lambda: {PAPER_RECIPE: paper.fit(paper_settings, scheduler).model},
-            lambda: all_feature_models(fit, settings),
+            lambda: study.baselines(fit, settings, scheduler),
             lambda: feature_count_models(fit, settings),
         ]
         with progress("Fitting the comparisons"):
@@ -63,8 +64,14 @@ def map_and_report(
 
     # In the output folder, which a cluster's workers can reach too.
     with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out) as scratch:
+        plan = replace(fit.model.plan, names=fit.adapted.domains.names)
         mapper = _Mapper(
-            study.plan, models, count_models, out / "maps", Path(scratch), settings.zone_names
+            plan if count_models else fit.model.plan,
+            models,
+            count_models,
+            out / "maps",
+            Path(scratch),
+            settings.zone_names,
         )
         exams = list(zip(study.target, study.target_labels, strict=True))
         results = map_exams(mapper.map_exam, exams, "Writing maps", scheduler)
@@ -95,15 +102,17 @@ class _Mapper:
         self, job: tuple[StoredExam, LabelledExam | None]
     ) -> tuple[ReportedExam, np.ndarray | None]:
         exam, labelled = job
-        anatomy = exam.anatomy()
-        plan = self.plan if self.count_models else self.models[RESULT].plan
-        table = exam.table(plan)
-        scores = {
-            name: model.probability(table, plan.names, anatomy)
-            if replace(model.plan, names=plan.names) == plan
-            else exam.probability(model)
-            for name, model in self.models.items()
-        }
+        prepared, scores = exam.prepared(), {}
+        anatomy = anatomy_for_maps(prepared, self.plan)
+        with located(case=exam.case):
+            table = feature_table(prepared, self.plan)
+            tables = {self.plan: table}
+            for name, model in self.models.items():
+                shares_table = replace(model.plan, names=self.plan.names) == self.plan
+                plan = self.plan if shares_table else model.plan
+                if plan not in tables:
+                    tables[plan] = feature_table(prepared, plan)
+                scores[name] = model.probability(tables[plan], plan.names, anatomy)
         found = write_maps(self.maps, exam.case, anatomy, scores[RESULT], self.zone_names)
 
         outlines = lesions = count_aucs = None
@@ -125,4 +134,6 @@ class _Mapper:
             found=found,
         )
         shown = anatomy, scores[RESULT], lesions, self.scratch
-        return draw_exam(result, *shown, detections=found[0], previews=exam.previews()), count_aucs
+        return draw_exam(
+            result, *shown, detections=found[0], previews=prepared.previews()
+        ), count_aucs

@@ -7,6 +7,7 @@ import numpy as np
 
 from prostate_da.adaptation.selection import HARMLESS_RETAINED
 from prostate_da.config import Settings
+from prostate_da.errors import listed
 from prostate_da.features.extract import family_of
 from prostate_da.files import write_csv
 from prostate_da.model.comparisons import ORDERS
@@ -74,7 +75,7 @@ def feature_count_curves(
     return FeatureCountCurves(ks, *mean.reshape(len(ORDERS), -1).tolist())
 
 
-def pipeline_lines(fit: Fit, settings: Settings) -> list[str]:
+def pipeline_lines(fit: Fit, settings: Settings, also_trained: Sequence[str]) -> list[str]:
     domains, plan = fit.adapted.domains, fit.model.plan
     classifier = fit.model.classifier
     origin = "read from the features column"
@@ -87,12 +88,19 @@ def pipeline_lines(fit: Fit, settings: Settings) -> list[str]:
     calibrated = (
         "calibrated on held-out source patients" if fit.calibrated.confirmed else "not calibrated"
     )
-    patients = len(np.unique(domains.training.patients))
+    patients = len(np.unique(domains.training.patients[domains.training.scanners >= 0]))
+    labels = "No label of the target was used."
+    if also_trained:
+        labels = (
+            f"The labels of {listed(also_trained)} were used in training, so those patients "
+            "count in no figure."
+        )
     lines = [
         f"{len(domains.names)} features {origin}; {kept}.",
-        f"Adaptation: {settings.adaptation}. No label of the target was used.",
+        f"Adaptation: {settings.adaptation}. {labels}",
         f"Classifier: {settings.classifier}, trained on {len(domains.training):,} voxels of "
-        f"{patients} source patients{', smoothed' * settings.spatial}, {calibrated}.",
+        f"{patients} source patients{' and those' * bool(also_trained)}"
+        f"{', smoothed' * settings.spatial}, {calibrated}.",
     ]
     if classifier.prior:
         lines.append(

@@ -27,7 +27,6 @@ from prostate_da.export.job_folder import require_no_job
 from prostate_da.files import cache_folder, require_writable
 from prostate_da.manifest.checks import differing_b_values
 from prostate_da.manifest.reading import read_manifest
-from prostate_da.model.comparisons import all_feature_models
 from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_exams
 from prostate_da.progress import progress
@@ -131,6 +130,6 @@ def _fit_and_score(
     fit = split.study.fit(without_adaptation(settings) if is_within else settings, scheduler)
     models = {ADAPTED: fit.model}
     if not is_within:
-        models[UNADAPTED] = all_feature_models(fit, settings)[UNADAPTED]
+        models[UNADAPTED] = split.study.baselines(fit, settings, scheduler)[UNADAPTED]
     score = partial(score_exam, models=models, scratch=scratch)
     return map_exams(score, split.scored, None, scheduler), fit.findings
