@@ -1,0 +1,68 @@
+import html
+
+import numpy as np
+import pytest
+
+import prostate_da
+from prostate_da import InputError
+from tests.workflow.cohorts import FIRST, LAST, TARGET_CASES, same_maps, told, values
+
+SECOND = TARGET_CASES[1]
+
+
+def test_an_inverted_sequence_is_named_and_undone_by_the_stored_model(cohort, baseline, out):
+    for case in TARGET_CASES:
+        cohort.save(case, "dwi", 4000 - cohort.image(case, "dwi"))
+    result = cohort.run(out, {"comparisons": True})
+    assert "the DWI is inverted" in result.scanner_change and "DWI is inverted" in told(result)
+    assert result.scanner_change in html.unescape((out / "report.html").read_text("utf-8"))
+    sound = baseline.metrics["voxel_auc_per_patient"]
+    assert result.metrics["voxel_auc_per_patient"] == pytest.approx(sound, abs=0.01)
+    aucs = {
+        name: each["auc_per_patient"]["value"] for name, each in result.metrics["methods"].items()
+    }
+    assert max(aucs["no adaptation"], aucs["ComBat"]) < sound - 0.05
+    prostate_da.predict(out / "model.pda", cohort.manifest, out / "again", scanner="3T")
+    assert same_maps(out / "again", out)
+
+
+def test_a_sequence_of_pure_noise_is_left_out(cohort, out):
+    for case in TARGET_CASES:
+        noise = np.random.default_rng(0).normal(500, 50, cohort.image(case, "dwi").shape)
+        cohort.save(case, "dwi", noise)
+    result = cohort.run_for_maps(out)
+    assert "DWI shows no anatomy" in result.scanner_change
+    assert not [name for name in result.selected_features if name.startswith("dwi.")]
+
+
+def test_motion_is_reported_in_mm(cohort, out):
+    for column in "adc", "dwi":
+        cohort.save(LAST, column, np.roll(cohort.image(LAST, column), 4, axis=0))
+    result = cohort.run_for_maps(out)
+    assert "mm from the T2 in 1 of 3 exams" in result.scanner_change
+    (moved,) = [each for each in result.findings if "was moved" in each.message]
+    assert moved.case == LAST
+    assert float(moved.message.split()[3]) == pytest.approx(4 * 1.8, abs=2)
+
+
+def test_only_the_named_exams_train_and_their_patients_count_in_no_figure(
+    cohort, baseline, tmp_path
+):
+    cohort.set_cells([FIRST, SECOND], patient="twice")
+    result = cohort.run(tmp_path / "a", also_train=f" {FIRST.upper()}, ")
+    assert list(result.maps) == list(TARGET_CASES)
+    assert not np.array_equal(values(result.maps[LAST]), values(baseline.maps[LAST]))
+    assert result.metrics["counts"]["labelled_exams"] == 1
+
+    cohort.set_cells([SECOND, LAST], lesions="none")
+    cohort.run_for_maps(tmp_path / "b", also_train=[FIRST])
+    assert same_maps(tmp_path / "a", tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"), [("sim15-001", "no exam of the target"), (LAST, "has no labels")]
+)
+def test_a_case_that_cannot_train_is_refused(cohort, out, case, cause):
+    cohort.set_cells([LAST], lesions="")
+    with pytest.raises(InputError, match=cause):
+        cohort.run(out, also_train=case)
