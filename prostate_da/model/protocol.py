@@ -59,7 +59,7 @@ def _noise(source: Exams, target: Exams) -> Iterator[Correction]:
         if beyond_chance and usual > 0 and (signal := found / usual) < NOISY_COHERENCE:
             if signal < USELESS_COHERENCE:
                 yield Correction(name, "left out")
-            else:
+            elif name in ("adc", "dwi"):  # The learner copes with noise, but the prior cannot.
                 yield Correction(name, "noise", (SMOOTHING_MM * float(np.sqrt(1 / signal - 1)),))
 
 

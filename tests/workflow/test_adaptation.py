@@ -18,9 +18,7 @@ def test_an_inverted_sequence_is_named_and_undone_by_the_stored_model(cohort, ba
     assert result.scanner_change in html.unescape((out / "report.html").read_text("utf-8"))
     sound = baseline.metrics["voxel_auc_per_patient"]
     assert result.metrics["voxel_auc_per_patient"] == pytest.approx(sound, abs=0.01)
-    aucs = {
-        name: each["auc_per_patient"]["value"] for name, each in result.metrics["methods"].items()
-    }
+    aucs = {each["name"]: each["auc_per_patient"]["value"] for each in result.metrics["methods"]}
     assert max(aucs["no adaptation"], aucs["ComBat"]) < sound - 0.05
     prostate_da.predict(out / "model.pda", cohort.manifest, out / "again", scanner="3T")
     assert same_maps(out / "again", out)
@@ -52,7 +50,7 @@ def test_only_the_named_exams_train_and_their_patients_count_in_no_figure(
     result = cohort.run(tmp_path / "a", also_train=f" {FIRST.upper()}, ")
     assert list(result.maps) == list(TARGET_CASES)
     assert not np.array_equal(values(result.maps[LAST]), values(baseline.maps[LAST]))
-    assert result.metrics["counts"]["labelled_exams"] == 1
+    assert result.metrics["labelled"]["exams"] == 1
 
     cohort.set_cells([SECOND, LAST], lesions="none")
     cohort.run_for_maps(tmp_path / "b", also_train=[FIRST])
