@@ -78,7 +78,7 @@ def test_a_run_maps_the_gland_as_with_a_given_mask_and_searches_around_it(
     for name in "voxel_auc_pooled", "voxel_auc_per_patient":
         assert evaluated.metrics[name] == pytest.approx(result.metrics[name])
     volumes = [
-        [[each["volume_mm3"] for each in exam["candidates"]] for exam in metrics["exams"]]
+        [[each["volume_mm3"] for each in exam["candidates"]] for exam in metrics["exams"].values()]
         for metrics in (result.metrics, evaluated.metrics)
     ]
     assert volumes[0] == volumes[1]
