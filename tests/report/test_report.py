@@ -216,6 +216,7 @@ def test_what_shifted_goes_by_one_measure_and_names_the_sequence(tmp_path):
     ("gain", "interval", "answer"),
     [
         (0.1, [0.05, 0.15], "Yes"),
+        (0.005, [0.001, 0.009], "Yes, slightly"),
         (-0.1, [-0.15, -0.05], "No, it did harm"),
         (0.1, [-0.05, 0.25], "Not measurably"),
         (0.1, None, "These patients cannot tell"),
