@@ -2,7 +2,7 @@
 
     python -m pipelines.gland_masks DATA [--out results/gland_masks] [--part NAME ...]
 
-DATA holds prostate-cohort/ and brain-two-sites/, each with its manifest.csv. It takes about ten
+DATA holds prostate-cohort/ and brain-two-sites/, each with its manifest.csv. It takes about 15
 minutes of CPU.
 """
 

@@ -163,3 +163,11 @@ def test_the_network_outlines_a_real_oblique_dicom_exam(real_data, tmp_path):
     overlap = sitk.LabelOverlapMeasuresImageFilter()
     overlap.Execute(given, found)
     assert overlap.GetDiceCoefficient() > 0.87
+
+
+def test_the_network_refuses_a_real_brain_in_which_it_marks_9_ml(real_data, tmp_path):
+    exams = read_manifest(real_data / "brain-two-sites" / "manifest.csv").exams
+    brain = [replace(each, mask=None) for each in exams if each.case == "DU-5854"]
+    write_manifest(tmp_path / "exam.csv", brain)
+    with pytest.raises(InputError, match=r"case DU-5854: .*no prostate was found"):
+        prostate_da.segment(tmp_path / "exam.csv", tmp_path / "masks")
