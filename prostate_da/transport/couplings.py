@@ -7,7 +7,6 @@ plan that sums to 1, or raises: a plan that the solver did not finish is never r
 import warnings
 
 import numpy as np
-import ot
 
 from prostate_da.errors import InputError
 
@@ -25,6 +24,8 @@ _CLASS_MASS_FLOOR = 1e-3
 
 def exact_coupling(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """OT: the plan of least cost."""
+    import ot  # It takes a second to load, which the other aligners need not wait for.
+
     cost = _relative_cost(source, target)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         plan, log = ot.emd([], [], cost, numItermax=MAX_SIMPLEX_ITERATIONS, log=True)
@@ -78,6 +79,8 @@ def _relative_cost(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
     Those offsets change no plan, but keep exp(-cost) from being zero all along an outlier's row.
     """
+    import ot
+
     if len(source) * len(target) > MAX_PLAN_CELLS:
         raise InputError(
             f"A coupling of {len(source):,} source by {len(target):,} target rows has more than "
@@ -95,6 +98,8 @@ def _relative_cost(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _sinkhorn(cost: np.ndarray, entropy_weight: float) -> np.ndarray:
     """The entropic plan, by plain scaling or, where that overflows, in the log domain."""
+    import ot
+
     rows, columns = cost.shape
     for method in ("sinkhorn", "sinkhorn_log"):
         # POT only warns when it fails, so the marginals decide.

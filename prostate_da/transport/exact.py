@@ -12,8 +12,8 @@ from prostate_da.transport.cloud import Cloud, Solution, balanced_masses, distin
 from prostate_da.transport.geometry import Lattice, paired_costs, whole_squared_distances
 from prostate_da.transport.inputs import paired_tables
 
-# Up to here POT's dense simplex takes less time than compiling the sparse solver's kernels.
-DENSE_PAIRS, DENSE_ROWS = 2_500_000, 5_000
+# Up to here POT's dense simplex is about as quick as the sparse solver, and compiles nothing.
+DENSE_PAIRS, DENSE_ROWS = 300_000, 5_000
 DENSE_ITERATIONS = 10**9
 MAX_SMALLER_ROWS, MAX_LARGER_ROWS = 20_000, 5_000_000
 MAX_PAIRS, MAX_PAIRS_TIMES_FEATURES = 2 * 10**9, 10**12

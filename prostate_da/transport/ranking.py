@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import ot
 from threadpoolctl import threadpool_limits
 
 from prostate_da.errors import Finding, InputError
@@ -199,6 +198,8 @@ def _rank_pairs(pairs: TablePair, constant: np.ndarray) -> Ranking:
 
 
 def _entropic_plan(cost: np.ndarray) -> np.ndarray:
+    import ot  # It takes a second to load, and most importers need only `Ranking`.
+
     uniform, tolerance = ot.unif(len(cost)), MARGINAL_TOLERANCE / len(cost)
     with threadpool_limits(1):  # Threads would change the last bits, and so the order of ties.
         plan = ot.sinkhorn(
