@@ -6,7 +6,10 @@ from importlib import import_module
 from benchmarks.timing import show
 
 USUAL = ("resampling", "texture", "matching", "aligners", "intervals", "pipeline", "predict")
-ON_REQUEST = ("scale",)
+ON_REQUEST = ("scale", "large_exam")
+    "scale",
+    "large_exam",
+)
 
 
 def main() -> None:

@@ -1,9 +1,10 @@
 """The paper recipe as a plain script on public libraries: the peer of the end-to-end benchmark.
 
-    python -m benchmarks.plain_script MANIFEST SOURCE TARGET OUT
+    python -m benchmarks.plain_script MANIFEST SOURCE TARGET OUT [SEEDS]
 
 It uses nothing of prostate_da. It reads labelled NIfTI exams with T2, ADC and DCE, checks nothing,
 and works only on the gland's bounding box, and within that on the gland's voxels.
+With SEEDS it repeats all but the features that many times, and gives the mean AUCs.
 """
 
 import csv
@@ -253,10 +254,9 @@ def write_map(exam: Exam, scores: np.ndarray, path: Path) -> np.ndarray:
     return probability[gland]
 
 
-def main(manifest: Path, source_name: str, target_name: str, out: Path) -> dict[str, float]:
-    itk.CoocurrenceTextureFeaturesImageFilter  # noqa: B018  (loaded lazily, and not thread-safely)
-    source, target = load_scanner(manifest, source_name), load_scanner(manifest, target_name)
-    rng = np.random.default_rng(0)
+def aucs(source: list[Exam], target: list[Exam], out: Path, seed: int) -> tuple[float, float]:
+    """Per patient, and pooled."""
+    rng = np.random.default_rng(seed)
     cancers = round(CANCER_SHARE * SOURCE_VOXELS)
     cancer = draw_evenly([e.features[e.in_gland & e.cancer] for e in source], cancers, rng)
     benign_tables = [e.features[e.in_gland & ~e.cancer] for e in source]
@@ -273,15 +273,20 @@ def main(manifest: Path, source_name: str, target_name: str, out: Path) -> dict[
         scores = model.decision_function(exam.features[:, kept])
         scored.append((exam.truth, write_map(exam, scores, path)))
     per_patient = [roc_auc_score(truth, scores) for truth, scores in scored if truth.any()]
-    metrics = {
-        "voxel_auc_pooled": roc_auc_score(*map(np.concatenate, zip(*scored, strict=True))),
-        "voxel_auc_per_patient": float(np.mean(per_patient)),
-    }
+    pooled = roc_auc_score(*map(np.concatenate, zip(*scored, strict=True)))
+    return float(np.mean(per_patient)), pooled
+
+
+def main(manifest: Path, source_name: str, target_name: str, out: Path, seeds: int) -> None:
+    itk.CoocurrenceTextureFeaturesImageFilter  # noqa: B018  (loaded lazily, and not thread-safely)
+    source, target = load_scanner(manifest, source_name), load_scanner(manifest, target_name)
+    means = np.mean([aucs(source, target, out, seed) for seed in range(seeds)], axis=0).tolist()
+    metrics = dict(zip(("voxel_auc_per_patient", "voxel_auc_pooled"), means, strict=True))
     (out / "metrics.json").write_text(json.dumps(metrics, indent=2))
-    return metrics
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 5:
+    if len(sys.argv) not in (5, 6):
         sys.exit(__doc__)
-    print(main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], Path(sys.argv[4])))
+    manifest, source_name, target_name, out, seeds, *_ = *sys.argv[1:], "1"
+    main(Path(manifest), source_name, target_name, Path(out), int(seeds))

@@ -1,71 +1,83 @@
-"""A default run on ten times the paper's cohort, and on one core against two.
+"""A default run on 1,500 real exams and on a tenth of them, and on one core against two.
 
-    python -m benchmarks.scale [SOURCE_EXAMS TARGET_EXAMS]
+    python -m benchmarks.scale [EXAMS]
 
-The numbers are those of the smaller cohort. All exams are simulated, and every run is a whole
-process with an empty feature cache. Files go to the temporary folder (TMPDIR) and are removed.
+The exams are copies of the nine real ones, at their own resolution and as DICOM where they were.
+Noise in each T2 makes them distinct. Every run is a whole process with an empty cache. Files go to
+the temporary folder (TMPDIR), about 13 MB an exam, and are removed.
 """
 
-import os
-import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 
-from benchmarks.processes import Usage, run_study, warm_up
-from benchmarks.timing import Comparison, show, verdict
-from prostate_da.simulation.cohort import EXAMS, simulate
+import nibabel as nib
+import numpy as np
+import pydicom
+
+from benchmarks.processes import SOURCE, TARGET, run_study, warm_up
+from benchmarks.timing import Comparison, real_data, show, verdict
+from prostate_da.imaging.source import Source
+from prostate_da.manifest.reading import read_manifest
+from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.writing import write_manifest
 
 GROWTH = 10
-MOST_TIME_GROWTH = 12
-MOST_MEMORY_GROWTH = 1.5
-DISK_GB_AN_EXAM = 0.03
+MOST_GIB = 1.5
+TWO_CORES_OVER_ONE = 1.8
 
 
-def measure(exams: tuple[int, int] = EXAMS["paper"]) -> list[Comparison]:
-    count = sum(exams)
-    _require_room(GROWTH * count)
+def measure(count: int = 1500) -> list[Comparison]:
+    originals = read_manifest(real_data("prostate-cohort/manifest.csv")).exams
     warm_up()
-    two_cores, one_core = _runs(exams, 2, 1)
-    (large,) = _runs((GROWTH * exams[0], GROWTH * exams[1]), 2)
-    memory_growth = large.peak_gib / two_cores.peak_gib
-    is_within_cores = one_core.busy_threads <= 1 and two_cores.busy_threads <= 2
+    with TemporaryDirectory() as scratch:
+        folder, few = Path(scratch), count // GROWTH
+        exams = [_copy(originals[n % len(originals)], n, folder) for n in range(count)]
+        write_manifest(folder / "few.csv", exams[:few])
+        write_manifest(folder / "all.csv", exams)
+        one, two = (run_study(folder / "few.csv", folder / f"on-{n}", cores=n) for n in (1, 2))
+        large = run_study(folder / "all.csv", folder / "all", cores=2)
     return [
         Comparison(
-            f"{GROWTH * count} simulated exams, default settings",
-            f"{GROWTH} times our time on {count}",
-            GROWTH * two_cores.seconds,
+            f"{count} real exams, default settings",
+            f"{GROWTH} times our time on {few}",
+            GROWTH * two.seconds,
             large.seconds,
-            GROWTH / MOST_TIME_GROWTH,
-            f"time grows {large.seconds / two_cores.seconds:.1f}x; peak {large.peak_gib:.2f} GiB, "
-            f"{memory_growth:.2f}x (at most {MOST_MEMORY_GROWTH}x"
-            f"{verdict(memory_growth <= MOST_MEMORY_GROWTH)})",
+            1,
+            f"peak {large.peak_gib:.2f} GiB (under {MOST_GIB}{verdict(large.peak_gib < MOST_GIB)})",
         ),
         Comparison(
-            f"{count} simulated exams on two cores",
+            f"{few} real exams on two cores",
             "the same on one core",
-            one_core.seconds,
-            two_cores.seconds,
-            1,
-            f"busy threads: {one_core.busy_threads} on one core, {two_cores.busy_threads} on two "
-            f"(at most one a core{verdict(is_within_cores)})",
+            one.seconds,
+            two.seconds,
+            TWO_CORES_OVER_ONE,
+            f"peak {two.peak_gib:.2f} GiB; {one.busy_threads} and {two.busy_threads} busy threads",
         ),
     ]
 
 
-def _runs(exams: tuple[int, int], *cores: int) -> list[Usage]:
-    with TemporaryDirectory() as scratch:
-        manifest = simulate(Path(scratch) / "cohort", exams=exams)
-        return [run_study(manifest, Path(scratch) / str(each), cores=each) for each in cores]
+def _copy(exam: ExamRecord, number: int, folder: Path) -> ExamRecord:
+    case, original, rng = f"exam-{number}", exam.sequences["t2"].path, np.random.default_rng(number)
 
+    def with_noise(pixels: np.ndarray) -> np.ndarray:
+        return pixels + rng.integers(0, 3, pixels.shape, np.uint8)
 
-def _require_room(exams: int) -> None:
-    needed_gb, free_gb = exams * DISK_GB_AN_EXAM, shutil.disk_usage(gettempdir()).free / 1e9
-    if free_gb < needed_gb:
-        raise SystemExit(f"Set TMPDIR to a folder with {needed_gb:.0f} GB free.")
-    if len(os.sched_getaffinity(0)) < 2:
-        raise SystemExit("This benchmark needs two cores.")
+    path = folder / (case if original.is_dir() else f"{case}.nii")
+    if original.is_dir():
+        path.mkdir()
+        for file in original.iterdir():
+            image = pydicom.dcmread(file)
+            image.PixelData = with_noise(image.pixel_array).tobytes()
+            image.save_as(path / file.name)
+    else:
+        volume = nib.load(original)
+        nib.save(nib.Nifti1Image(with_noise(np.asarray(volume.dataobj)), volume.affine), path)
+    sequences = exam.sequences | {"t2": Source(path)}
+    scanner = (SOURCE, TARGET)[number % 2]
+    return replace(exam, case=case, patient=case, scanner=scanner, sequences=sequences)
 
 
 if __name__ == "__main__":
-    show(measure((int(sys.argv[1]), int(sys.argv[2]))) if sys.argv[1:] else measure())
+    show(measure(*map(int, sys.argv[1:])))

@@ -95,6 +95,7 @@ class ReportContext:
 
     `pipeline` is a few lines on how the maps were made. `drift` is keyed by case.
     `scanner_change` is a sentence on what changed between the scanners, and what was done.
+    `labelled_counts` has, by method, how many target patients it trained on, if the run did.
     `threshold_is_default` says that nobody chose the threshold for these scores.
     """
 
@@ -112,6 +113,7 @@ class ReportContext:
     zone_names: Mapping[int, str] = field(default_factory=dict)
     shift: FeatureShift | None = None
     feature_counts: FeatureCountCurves | None = None
+    labelled_counts: Mapping[str, int] = field(default_factory=dict)
 
     def zone_name(self, zone: int) -> str:
         return self.zone_names.get(zone, f"zone {zone}")

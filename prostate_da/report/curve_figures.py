@@ -37,6 +37,8 @@ def curve_figures(cohort: CohortResult, metrics: Json) -> Iterator[tuple[str, Fi
         yield "froc", _froc(cohort.froc_of_method, metrics)
     if metrics["voxel_auc_per_patient"] is not None and metrics["auc_against_features"]:
         yield "auc_against_features", _auc_against_features(metrics)
+    if metrics["voxel_auc_per_patient"] is not None and metrics["labelled_counts"]:
+        yield "auc_against_labelled", _auc_against_labelled(metrics)
 
 
 def _unit_square(x_label: str, y_label: str, *, diagonal: bool = True) -> tuple[Figure, Axes]:
@@ -118,6 +120,18 @@ def _froc(curves: dict[str, Curve], metrics: Json) -> Figure:
     if len(curves) > 1:
         axes.legend(loc="best")
     axes.set(xlim=(-0.015 * right, right), ylim=_UNIT_RANGE)
+    return figure
+
+
+def _auc_against_labelled(metrics: Json) -> Figure:
+    figure, axes = plot_area("Target patients labelled for training", "Mean AUC per patient")
+    aucs = {method["name"]: method["auc_per_patient"] for method in metrics["methods"]}
+    counts = metrics["labelled_counts"]
+    axes.plot(list(counts.values()), [aucs[name]["value"] for name in counts], "o-", color=BLUE)
+    for name, count in counts.items():
+        if interval := aucs[name]["interval"]:
+            axes.vlines(count, *interval, color=GREY, linewidth=1)
+    axes.set_xticks(list(counts.values()))
     return figure
 
 

@@ -53,6 +53,7 @@ def summarise(
         ],
         "exams": {e.case: _exam(e, context) for exams in patients.values() for e in exams},
         "features": _features(context.shift) if context.shift else [],
+        "labelled_counts": dict(context.labelled_counts),
         "auc_against_features": _feature_counts(counts) if counts else None,
     }
 

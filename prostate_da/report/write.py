@@ -15,7 +15,7 @@ from prostate_da.report.page import write_page
 from prostate_da.report.summary import summarise
 
 CURVES = "roc", "precision_recall", "roc_per_patient", "calibration", "froc", "auc_against_features"
-FIGURES = (*CURVES, "ranking", "coupling", "histograms")
+FIGURES = (*CURVES, "auc_against_labelled", "ranking", "coupling", "histograms")
 
 
 def report_names(*, of_run: bool) -> list[str]:

@@ -60,7 +60,14 @@ def map_and_report(
         ]
         with progress("Fitting the comparisons"):
             paper_model, all_features, count_models = map_exams(lambda job: job(), fits, None)
-        models |= all_features | paper_model
+            models |= all_features | paper_model
+            labelled_counts = {}
+            for count, fewer in study.with_fewer_trained().items():
+                models[f"{count} labelled"] = fewer.fit(settings, scheduler).model
+                labelled_counts[f"{count} labelled"] = count
+        if labelled_counts:
+            labelled_counts[RESULT] = len({each.exam.patient for each in study.also_trained})
+            context = replace(context, labelled_counts=labelled_counts)
 
     # In the output folder, which a cluster's workers can reach too.
     with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out) as scratch:

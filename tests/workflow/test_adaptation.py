@@ -47,10 +47,12 @@ def test_only_the_named_exams_train_and_their_patients_count_in_no_figure(
     cohort, baseline, tmp_path
 ):
     cohort.set_cells([FIRST, SECOND], patient="twice")
-    result = cohort.run(tmp_path / "a", also_train=f" {FIRST.upper()}, ")
+    result = cohort.run(tmp_path / "a", {"comparisons": True}, also_train=f" {FIRST.upper()}, ")
     assert list(result.maps) == list(TARGET_CASES)
     assert not np.array_equal(values(result.maps[LAST]), values(baseline.maps[LAST]))
     assert result.metrics["labelled"]["exams"] == 1
+    assert result.metrics["labelled_counts"] == {"0 labelled": 0, "this run": 1}
+    assert (tmp_path / "a/figures/auc_against_labelled.svg").exists()
 
     cohort.set_cells([SECOND, LAST], lesions="none")
     cohort.run_for_maps(tmp_path / "b", also_train=[FIRST])
