@@ -7,9 +7,6 @@ from benchmarks.timing import show
 
 USUAL = ("resampling", "texture", "matching", "aligners", "intervals", "pipeline", "predict")
 ON_REQUEST = ("scale", "large_exam")
-    "scale",
-    "large_exam",
-)
 
 
 def main() -> None:
