@@ -6,7 +6,7 @@ from importlib import import_module
 from benchmarks.timing import show
 
 USUAL = ("resampling", "texture", "matching", "aligners", "intervals", "pipeline", "predict")
-ON_REQUEST = ("scale", "large_exam")
+ON_REQUEST = ("scale", "large_exam", "segmentation")
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ import typer
 from pipelines.methods import DEFAULT, FORMULA, Mapped, map_by, voxel_figures
 from pipelines.recipes import both_aucs, markdown_table
 from prostate_da import InputError
+from prostate_da.exams.features import anatomy_for_maps
 from prostate_da.exams.loading import load_outlines
 from prostate_da.exams.margin import margin_of, score_map
 from prostate_da.exams.preparing import prepare_exam
@@ -144,7 +145,7 @@ def margin(exams: Exams) -> Iterator[Row]:
     plan = FeaturePlan(("t2", "adc", "dwi"), FeatureRecipe(), ())
     totals: dict[str, list[list[float]]] = {}
     for record, mapped in zip(exams.automatic, exams.automatic_maps, strict=True):
-        anatomy = prepare_exam(record, plan).anatomy
+        anatomy = anatomy_for_maps(prepare_exam(record, plan), plan)
         around = margin_of(anatomy)
         cancer = load_outlines(record, anatomy, []).painted(around.shape)
         blind = replace(anatomy, margin_ceiling=around.astype(np.float32))
