@@ -122,8 +122,8 @@ def _high_b(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Corr
     """Log signal falls with ADC at the rate b. A higher b can be undone, but not a lower."""
     if not {"adc", "dwi"} <= set(sequences):
         return
-    usual, found, _ = _compared(source, target, _dwi_against_adc)
-    if usual * found < 0 and min(abs(usual), abs(found)) > LEAST_CORRELATION:
+    usual, found, beyond_chance = _compared(source, target, _dwi_against_adc)
+    if beyond_chance and usual * found < 0 and min(abs(usual), abs(found)) > LEAST_CORRELATION:
         yield Correction("dwi", "linear", (-1.0, 0.0))
         return
     usual, found, beyond_chance = _compared(source, target, partial(_signal_model, "dwi"))
