@@ -27,10 +27,6 @@ class Cloud:
         """Lattice coordinates, made on demand so that a large table is not held twice."""
         return self.lattice.snap(self.table[self.rows[which]])
 
-    def squared_norms(self) -> np.ndarray:
-        parts = map(self.coordinates, blocks(len(self), self.table.shape[1]))
-        return np.concatenate([np.einsum("ij,ij->i", at, at) for at in parts])
-
     def mean(self, values: np.ndarray) -> float:
         """The mean over the table's rows of a value for each point."""
         return float(np.average(values, weights=self.counts))
@@ -52,7 +48,7 @@ class Cloud:
         if features > SORTING_DIMENSIONS:
             directions = np.random.default_rng(0).choice([-1.0, 1], (features, SORTING_DIMENSIONS))
         parts = [self.coordinates(part) @ directions for part in blocks(len(self), features)]
-        return KDTree(np.concatenate(parts), leafsize=2).indices
+        return KDTree(np.concatenate(parts), leafsize=2, compact_nodes=False).indices
 
 
 class Solution(NamedTuple):

@@ -31,8 +31,10 @@ def standardise(table: np.ndarray) -> np.ndarray:
     mean, deviation = np.empty((2, table.shape[1]))
     for columns in blocks(table.shape[1], len(table), at_least=8):
         # Summing in sorted order gives the same bits for any order of the rows.
-        values = table[:, columns].T.astype(np.float64, order="C")
+        # The first copy packs the columns, which makes turning them faster.
+        values = table[:, columns].copy().T.copy()
         values.sort(axis=1)
+        values = values.astype(np.float64, copy=False)
         # Squares of values near 1 neither overflow nor underflow.
         size = np.ldexp(0.5, np.frexp(np.abs(values[:, [0, -1]]).max(axis=1))[1])
         values /= size[:, None]

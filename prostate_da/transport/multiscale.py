@@ -3,12 +3,12 @@
 import numpy as np
 
 from prostate_da.transport.cloud import Cloud, Solution
-from prostate_da.transport.network import OFFER_TOLERANCE, Network
+from prostate_da.transport.geometry import LATTICE_RADIUS
+from prostate_da.transport.network import OFFER_TOLERANCE, Arcs, Network
 from prostate_da.transport.prices import guess_prices
-from prostate_da.transport.routing import route
+from prostate_da.transport.simplex import Simplex
 
-HARMLESS_SLIVERS = 4
-MANY_SITES = 4_000
+FREE_DOUBLINGS = 9
 
 
 def solve_sparse(sites: Cloud, points: Cloud) -> Solution:
@@ -16,43 +16,32 @@ def solve_sparse(sites: Cloud, points: Cloud) -> Solution:
     site_order, point_order = sites.neighbour_order(), points.neighbour_order()
     sites, points = sites.subset(site_order), points.subset(point_order)
     network, guess = guess_prices(sites, points)
-    prices = _route_from(guess, network)
-    while len(undercut := network.undercut(prices)):
-        network.widen(prices, undercut)
-        if network.are_few(undercut):
-            route(network.arcs, network.capacity, network.mass, prices)
+    simplex = _optimum(network, guess)
+    paid = network.arcs.best_offers(simplex.prices) - OFFER_TOLERANCE
+    site, point, flow = simplex.flows()
+    bound = points.mean(paid) - sites.mean(simplex.prices)
+    return Solution(site_order[site], point_order[point], flow, bound)
+
+
+def _optimum(network: Network, guess: np.ndarray) -> Simplex:
+    """Raise the toll until the hub is idle, and add arcs until none undercuts."""
+    simplex = Simplex(network.arcs, network.capacity, network.mass, guess)
+    toll = _first_toll(network.arcs, guess)
+    # Past this toll, the stored arcs may be what keeps the hub busy, and prices would run away.
+    high_toll = min(toll * 2**FREE_DOUBLINGS, LATTICE_RADIUS**2)
+    while True:
+        simplex.solve(network.arcs, toll)
+        needs_check = simplex.hub_flow == 0 or toll >= high_toll
+        if needs_check and len(undercut := network.undercut(simplex.prices)):
+            network.widen(simplex.prices, undercut)
+        elif simplex.hub_flow:
+            toll *= 2
         else:
-            # A missing arc forced a long detour, which left the prices worse than the guess.
-            network.width *= 2
-            prices = _route_from(guess, network)
-
-    arcs = network.arcs
-    used = np.flatnonzero(arcs.flow)
-    paid = arcs.best_offers(prices) + points.squared_norms() - OFFER_TOLERANCE
-    bound = points.mean(paid) - sites.mean(prices)
-    site, point = site_order[arcs.site[used]], point_order[arcs.point[used]]
-    return Solution(site, point, arcs.flow[used], bound)
+            return simplex
 
 
-def _route_from(guess: np.ndarray, network: Network) -> np.ndarray:
-    """Route with capacities rounded to ever smaller parts of a row, and then as they are.
-
-    A path carries no more than its smallest share of a row, so slivers would slow long moves.
-    """
-    prices, row = guess.copy(), np.gcd.reduce(network.mass)
-    slivers_a_row = row // np.gcd(row, np.gcd.reduce(network.capacity))
-    ends_in_rows = np.cumsum(network.capacity) / row
-    for parts in _rounding_stages(network):
-        if slivers_a_row > HARMLESS_SLIVERS * parts:
-            # No end leaves the row that it was in, so the first arcs can still carry a plan.
-            ends = np.rint(ends_in_rows * parts).astype(np.int64) * row // parts
-            route(network.arcs, np.diff(ends, prepend=0), network.mass, prices)
-    route(network.arcs, network.capacity, network.mass, prices)
-    return prices
-
-
-def _rounding_stages(network: Network) -> tuple[int, ...]:
-    if network.is_crowded:
-        return (1,)
-    # With few points a site, rounding spoils the guess, and pays only where paths can be long.
-    return (1, 4, 16) if len(network.sites) > MANY_SITES else ()
+def _first_toll(arcs: Arcs, guess: np.ndarray) -> int:
+    """High enough to open about one more arc for each site."""
+    losses = arcs.offers(guess) - arcs.best_offers(guess)[arcs.point]
+    rank = min(len(arcs.first) + len(guess), len(losses) - 1)
+    return max(1, int(np.partition(losses, rank)[rank]))

@@ -5,17 +5,15 @@ cloud wants the site for which cost plus price, the offer, is least. A plan is o
 point gets such a site and every site is exactly full. Only promising arcs are ever stored.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from prostate_da.errors import InputError
-from prostate_da.transport.cloud import Cloud, balanced_masses, pour
-from prostate_da.transport.geometry import blocks
-from prostate_da.transport.shortlists import PointShortlists, shortlist_sites
+from prostate_da.transport.cloud import Cloud, balanced_masses
+from prostate_da.transport.offers import offer_blocks
+from prostate_da.transport.shortlists import PointShortlists, mark_undercut, shortlist_sites
 
-POINTS_A_BLOCK = 256
 ARCS_A_POINT, ARCS_A_SITE = 6, 32
 MAX_ARCS = 10**8
 FEW_POINTS_SHARE = 0.05
@@ -24,16 +22,12 @@ OFFER_TOLERANCE = 64
 
 
 class Arcs(NamedTuple):
-    """Arcs sorted by point: those of point j are `first[j]:first[j + 1]`.
-
-    Costs are in lattice units and leave out the point's own squared norm, which no plan changes.
-    """
+    """Arcs sorted by point: those of point j are `first[j]:first[j + 1]`."""
 
     first: np.ndarray
     point: np.ndarray
     site: np.ndarray
     cost: np.ndarray
-    flow: np.ndarray
 
     def offers(self, prices: np.ndarray) -> np.ndarray:
         offers = prices[self.site]
@@ -43,17 +37,22 @@ class Arcs(NamedTuple):
     def best_offers(self, prices: np.ndarray) -> np.ndarray:
         return np.minimum.reduceat(self.offers(prices), self.first[:-1])
 
+    def best(self, prices: np.ndarray) -> np.ndarray:
+        """The arc of each point's best offer."""
+        best = np.flatnonzero(self.offers(prices) == self.best_offers(prices)[self.point])
+        return best[np.searchsorted(best, self.first[:-1])]
+
 
 class Network:
-    """Two clouds and a growing set of arcs between them, which can always carry a whole plan."""
+    """Two clouds and a growing set of arcs between them."""
 
     def __init__(self, sites: Cloud, points: Cloud):
         self.sites, self.points = sites, points
+        self._site_coordinates = sites.coordinates()
         self.capacity, self.mass = balanced_masses(sites, points)
-        self.arcs = self._poured_arcs()
-        self.is_crowded = len(points) > 3 * len(sites)
+        self.arcs = Arcs(np.zeros(len(points) + 1, int), *np.zeros((2, 0), np.int32), np.zeros(0))
         # With few points a site, each one moves the prices more, so more arcs may be needed.
-        self.width = ARCS_A_POINT if self.is_crowded else 2 * ARCS_A_POINT
+        self.width = ARCS_A_POINT if len(points) > 3 * len(sites) else 2 * ARCS_A_POINT
         # At `_floor_prices`, no arc that is not stored offers a point less than its `_floor`.
         self._floor, self._floor_prices = np.full(len(points), -np.inf), np.zeros(len(sites))
 
@@ -77,7 +76,7 @@ class Network:
         offer = np.full(site.shape, np.inf)
         shares = np.minimum(self._shares(len(which)), ARCS_A_SITE * self.sites.counts)
         taken = PointShortlists.empty(shares + min(width, len(which)), np.inf)
-        for part, offers in self._offers(slice(None), prices, which):
+        for part, offers in offer_blocks(self._site_coordinates, prices, self.points, which):
             stored = self.arcs.first, self.arcs.site
             shortlist_sites(offers, which[part], *stored, site[part], offer[part])
             taken.consider(offers, offer[part, 0], part.start)
@@ -101,12 +100,15 @@ class Network:
         rise = prices - self._floor_prices
         by_rise = np.argsort(rise, kind="stable")
         rivals = np.searchsorted(rise[by_rise], paid - self._floor)
+        sites, prices = self._site_coordinates[by_rise], prices[by_rise]
         is_undercut = np.zeros(len(self.points), bool)
         count = len(self.sites)
         while count:
             which = np.flatnonzero((count // 2 < rivals) & (rivals <= count))
-            for part, offers in self._offers(by_rise[:count], prices, which):
-                is_undercut[which[part]] = offers.min(axis=1) < paid[which[part]]
+            found = is_undercut[which]
+            for part, offers in offer_blocks(sites[:count], prices[:count], self.points, which):
+                mark_undercut(offers, paid[which[part]], found[part])
+            is_undercut[which] = found
             count //= 2
         return np.flatnonzero(is_undercut)
 
@@ -114,39 +116,18 @@ class Network:
         """Prices raised until no site would win many more of the points than it has room for."""
         paid = self.arcs.best_offers(prices)[undercut]
         won = PointShortlists.empty(self._shares(len(self.points)) + 2, 0.0)
-        for part, offers in self._offers(slice(None), prices, undercut):
+        for part, offers in offer_blocks(self._site_coordinates, prices, self.points, undercut):
             won.consider(offers, paid[part], part.start)
         return prices - won.worst_loss
 
     def _shares(self, points: int) -> np.ndarray:
         return self.sites.counts * points // self.sites.counts.sum()
 
-    def _offers(
-        self, sites: slice | np.ndarray, prices: np.ndarray, which: np.ndarray
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """The offers of `sites` to the points `which`, a block of points at a time."""
-        at = self.sites.coordinates(sites)
-        offsets = np.einsum("ij,ij->i", at, at) + prices[sites]
-        at *= -2
-        for part in blocks(len(which), max(at.shape), at_least=POINTS_A_BLOCK):
-            offers = self.points.coordinates(which[part]) @ at.T
-            offers += offsets
-            yield part, offers
-
-    def _poured_arcs(self) -> Arcs:
-        site, point, _ = pour(self.capacity, self.mass)
-        cost = np.empty(len(site))
-        for part in blocks(len(site), self.sites.table.shape[1]):
-            at = self.sites.coordinates(site[part])
-            cost[part] = np.einsum("ij,ij->i", at, at - 2 * self.points.coordinates(point[part]))
-        first = np.searchsorted(point, np.arange(len(self.points) + 1))
-        return Arcs(first, point.astype(np.int32), site.astype(np.int32), cost, np.zeros_like(site))
-
     def _store(self, point: np.ndarray, site: np.ndarray, cost: np.ndarray) -> None:
         first = self.arcs.first.copy()
         first[1:] += np.cumsum(np.bincount(point, minlength=len(self.points)))
         order = np.argsort(np.concatenate([self.arcs.point, point]), kind="stable")
-        pairs = zip(self.arcs[1:], [point, site, cost, np.zeros(len(point), np.int64)], strict=True)
+        pairs = zip(self.arcs[1:], [point, site, cost], strict=True)
         self.arcs = Arcs(first, *(np.concatenate(pair)[order] for pair in pairs))
 
     def _check_room(self, more_arcs: int) -> None:

@@ -12,7 +12,7 @@ from prostate_da.transport.network import Arcs, Network
 THINNING = 4
 SMALLEST_LEVEL = 32
 MAX_ROUNDS = 5
-COOLING, FEWEST_STAGES, STEPS_A_STAGE = 3.0, 4, 20
+COOLING, STAGES, STEPS = 3.0, 4, 64
 RIVALS, NEIGHBOURS = 3, 9
 
 
@@ -37,7 +37,7 @@ def _coarse_prices(sites: Cloud, points: Cloud) -> np.ndarray:
         return guess_prices(sites, thinned)[1]
     # The roles swap, and what a point pays at its best site is its price with the sign changed.
     network, prices = guess_prices(thinned, sites)
-    return -(network.arcs.best_offers(prices) + sites.squared_norms())
+    return -network.arcs.best_offers(prices)
 
 
 def _temperatures(lowest_offers: np.ndarray) -> np.ndarray:
@@ -48,10 +48,12 @@ def _temperatures(lowest_offers: np.ndarray) -> np.ndarray:
 
 def _balanced(network: Network, prices: np.ndarray, temperatures: np.ndarray) -> np.ndarray:
     """Sinkhorn-like steps with momentum, at falling temperatures."""
-    points_a_site = len(network.points) / len(network.sites)
-    for stage in range(max(FEWEST_STAGES, int(math.log(points_a_site, COOLING)) - 1)):
+    # Many points a site make the coarser level's prices good, and heat would only bias them.
+    first = max(0, int(math.log(len(network.points) / len(network.sites), COOLING)) - 2)
+    stages = range(first, max(STAGES, first + 2))
+    for stage in stages:
         coldness, previous = COOLING**stage / temperatures, prices
-        for step in range(STEPS_A_STAGE):
+        for step in range(STEPS // len(stages)):
             demand, sensitivity, scratch = np.zeros((3, len(prices)))
             _soft_demand(network.arcs, network.mass, prices, coldness, demand, sensitivity, scratch)
             # Beyond its points' mean temperature, a change of a site's price is unpredictable.

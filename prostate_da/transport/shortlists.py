@@ -1,10 +1,11 @@
-"""Picking the most promising arcs from a dense block of offers, points by sites."""
+"""Picking the most promising arcs from a block of offers."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from prostate_da.jit import kernel
+from prostate_da.transport.offers import Offers, ceiling, list_near
 
 
 class PointShortlists(NamedTuple):
@@ -22,7 +23,7 @@ class PointShortlists(NamedTuple):
         size = first[-1]
         return cls(first, np.full(size, limit), np.full(size, -1), np.full(len(lengths), limit))
 
-    def consider(self, offers: np.ndarray, paid: np.ndarray, first_row: int) -> None:
+    def consider(self, offers: Offers, paid: np.ndarray, first_row: int) -> None:
         _shortlist_points(self, offers, np.ascontiguousarray(paid), first_row)
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -33,7 +34,7 @@ class PointShortlists(NamedTuple):
 
 @kernel
 def shortlist_sites(
-    offers: np.ndarray,
+    offers: Offers,
     points: np.ndarray,
     stored_first: np.ndarray,
     stored_site: np.ndarray,
@@ -44,44 +45,43 @@ def shortlist_sites(
 
     Chosen and stored arcs are struck out of `offers`, so that no arc is ever stored twice.
     """
-    last = chosen_sites.shape[1] - 1
+    last, no_margin = chosen_sites.shape[1] - 1, np.zeros(len(offers.sites))
     for row in range(len(points)):
-        offer, site_at, offer_at = offers[row], chosen_sites[row], chosen_offers[row]
-        worst_kept = np.inf
-        for site in range(len(offer)):
-            if offer[site] < worst_kept:
-                slot = last
-                while slot > 0 and offer_at[slot - 1] > offer[site]:
+        bound, site_at, offer_at = offers.bound[row], chosen_sites[row], chosen_offers[row]
+        for near in range(list_near(offers, row, ceiling(offers, row, last + 1), no_margin)):
+            offer, slot = offers.near_offer[near], last
+            if offer < offer_at[last]:
+                while slot > 0 and offer_at[slot - 1] > offer:
                     site_at[slot], offer_at[slot] = site_at[slot - 1], offer_at[slot - 1]
                     slot -= 1
-                site_at[slot], offer_at[slot] = site, offer[site]
-                worst_kept = offer_at[last]
+                site_at[slot], offer_at[slot] = offers.near_site[near], offer
         for arc in range(stored_first[points[row]], stored_first[points[row] + 1]):
-            offer[stored_site[arc]] = np.inf
+            bound[stored_site[arc]] = np.nan
         for slot in range(last + 1):
             chosen = site_at[slot]
-            if offer[chosen] == np.inf:
+            if np.isnan(bound[chosen]):
                 site_at[slot] = -1
-            offer[chosen] = np.inf
+            bound[chosen] = np.nan
+
+
+@kernel
+def mark_undercut(offers: Offers, paid: np.ndarray, is_undercut: np.ndarray) -> None:
+    """Mark the points that get an offer below what they pay."""
+    no_margin = np.zeros(len(offers.sites))
+    for row in range(len(paid)):
+        for near in range(list_near(offers, row, paid[row], no_margin)):
+            is_undercut[row] |= offers.near_offer[near] < paid[row]
 
 
 @kernel
 def _shortlist_points(
-    lists: PointShortlists, offers: np.ndarray, paid: np.ndarray, first_row: int
+    lists: PointShortlists, offers: Offers, paid: np.ndarray, first_row: int
 ) -> None:
     first, losses, rows, worst_loss = lists
     for row in range(len(paid)):
-        offer, best = offers[row], paid[row]
-        # Most points interest few sites, and this count, unlike the loop below, is vectorised.
-        interested = 0
-        for site in range(len(offer)):
-            interested += offer[site] - best < worst_loss[site]
-        for site in range(len(offer)):
-            if interested == 0:
-                break
-            loss = offer[site] - best
+        for near in range(list_near(offers, row, paid[row], worst_loss)):
+            site, loss = offers.near_site[near], offers.near_offer[near] - paid[row]
             if loss < worst_loss[site]:
-                interested -= 1
                 top, end = first[site], first[site + 1]
                 slot, child = top, top + 1
                 while child < end:

@@ -42,7 +42,7 @@ def test_plan_is_optimal_and_its_bound_is_tight(solver, kind, rows, more_rows, s
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("sizes", [(400, 400), (1201, 97), (1, 700), (2, 701)])
+@pytest.mark.parametrize("sizes", [(400, 400), (301, 307), (1201, 97), (1, 700), (2, 701)])
 def test_sparse_solver_is_optimal_over_several_levels(kind, sizes):
     source, target = table_pair(kind, *sizes)
     assert_optimal(solve_with("sparse", source, target), source, target)
@@ -59,13 +59,6 @@ def test_a_useless_guess_still_ends_at_the_optimum(kind, monkeypatch):
 
     monkeypatch.setattr(multiscale, "guess_prices", useless_guess)
     source, target = table_pair(kind, 70, 311)
-    assert_optimal(solve_with("sparse", source, target), source, target)
-
-
-@pytest.mark.parametrize("kind", ["correlated", "one feature", "background"])
-def test_routing_through_rounded_capacities_ends_at_the_optimum(kind, monkeypatch):
-    monkeypatch.setattr(multiscale, "MANY_SITES", 0)
-    source, target = table_pair(kind, 201, 307)
     assert_optimal(solve_with("sparse", source, target), source, target)
 
 
