@@ -50,7 +50,8 @@ class Network:
         self.sites, self.points = sites, points
         self._site_coordinates = sites.coordinates()
         self.capacity, self.mass = balanced_masses(sites, points)
-        self.arcs = Arcs(np.zeros(len(points) + 1, int), *np.zeros((2, 0), np.int32), np.zeros(0))
+        nothing = np.zeros(0, np.int32)
+        self.arcs = Arcs(np.zeros(len(points) + 1, int), nothing, nothing, np.zeros(0))
         # With few points a site, each one moves the prices more, so more arcs may be needed.
         self.width = ARCS_A_POINT if len(points) > 3 * len(sites) else 2 * ARCS_A_POINT
         # At `_floor_prices`, no arc that is not stored offers a point less than its `_floor`.

@@ -200,7 +200,7 @@ def _reprice(tree: Tree, top: int) -> int:
         queue[end] = tree.older[node]
         end += np.uint64((tree.older[node] != NONE) & (at > 0))
         at += np.uint64(1)
-    return np.int64(end)
+    return int(np.int64(end))
 
 
 @kernel
