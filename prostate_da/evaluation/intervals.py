@@ -61,8 +61,8 @@ class Statistic:
             return None
         if not self.is_difference:
             return self._wilson()
-        error, freedom = self._t_test()
-        reach = float(stdtrit(freedom, 0.975)) * error
+        error, degrees = self._t_test()
+        reach = float(stdtrit(degrees, 0.975)) * error
         # A gain comes mostly from a few hard cases, which a small cohort tends to lack.
         far_reach = reach * (1 + _USUAL_PATIENTS / self.effective_patients)
         low = self.value - (reach if self.value > 0 else far_reach)
@@ -73,8 +73,8 @@ class Statistic:
         """Two-sided, for a difference. It is under 0.05 just when the interval leaves out 0."""
         if self.interval() is None:
             return None
-        error, freedom = self._t_test()
-        return float(2 * stdtr(freedom, -abs(self.value) / error))
+        error, degrees = self._t_test()
+        return float(2 * stdtr(degrees, -abs(self.value) / error))
 
     @property
     def _variance(self) -> float:

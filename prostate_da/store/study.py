@@ -92,18 +92,6 @@ class StoredStudy:
         ]
         return replace(self, target_labels=scored, also_trained=named)
 
-    def with_fewer_trained(self) -> dict[int, "StoredStudy"]:
-        """By their number: none of the patients who also train, and a third and two thirds."""
-        patients = sorted({each.exam.patient for each in self.also_trained})
-        counts = sorted({thirds * len(patients) // 3 for thirds in range(3)} if patients else ())
-        return {
-            count: replace(
-                self,
-                also_trained=[e for e in self.also_trained if e.exam.patient in patients[:count]],
-            )
-            for count in counts
-        }
-
     @property
     def findings(self) -> list[Finding]:
         labelled = [*self.source, *self.also_trained, *filter(None, self.target_labels)]

@@ -1,7 +1,6 @@
 """The last step of a run, and the only one that sees the target's labels: maps, then the report."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +20,7 @@ from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX
 from prostate_da.model.comparisons import (
     FeatureCountModels,
-    feature_count_models,
+    probabilities,
 )
 from prostate_da.model.fit import Fit
 from prostate_da.model.model import Model
@@ -31,12 +30,10 @@ from prostate_da.report.content import ReportContext
 from prostate_da.report.exams import ReportedExam, draw_exam
 from prostate_da.report.write import write_report
 from prostate_da.store.cache import LabelledExam, StoredExam
-from prostate_da.store.plans import with_recipe
+from prostate_da.store.comparisons import RESULT, Comparisons, fit_comparisons
 from prostate_da.store.study import StoredStudy
 from prostate_da.workflow.run_report import feature_count_curves
 
-RESULT = "this run"
-PAPER_RECIPE = "paper recipe"
 _CURVE_VOXELS_AN_EXAM = 8000
 
 
@@ -48,37 +45,18 @@ def map_and_report(
     context: ReportContext,
     scheduler: str | None,
 ) -> dict[str, Any] | None:
-    models, count_models = {RESULT: fit.model}, None
+    compared, plan = Comparisons({RESULT: fit.model}), fit.model.plan
     if settings.comparisons and any(study.target_labels):
-        paper_settings = load_settings({"preset": "paper", "seed": settings.seed})
-        recipe = replace(paper_settings.features, spacing_mm=settings.features.spacing_mm)
-        paper = replace(study, plan=with_recipe(study.plan, recipe))
-        fits: list[Callable[[], Any]] = [
-            lambda: {PAPER_RECIPE: paper.fit(paper_settings, scheduler).model},
-            lambda: study.baselines(fit, settings, scheduler),
-            lambda: feature_count_models(fit, settings),
-        ]
-        with progress("Fitting the comparisons"):
-            paper_model, all_features, count_models = map_exams(lambda job: job(), fits, None)
-            models |= all_features | paper_model
-            labelled_counts = {}
-            for count, fewer in study.with_fewer_trained().items():
-                models[f"{count} labelled"] = fewer.fit(settings, scheduler).model
-                labelled_counts[f"{count} labelled"] = count
-        if labelled_counts:
-            labelled_counts[RESULT] = len({each.exam.patient for each in study.also_trained})
-            context = replace(context, labelled_counts=labelled_counts)
+        paper = load_settings({"preset": "paper", "seed": settings.seed})
+        compared = fit_comparisons(study, fit, settings, paper, paper.features, scheduler)
+        plan = replace(plan, names=fit.adapted.domains.names)
+    context = replace(context, labelled_counts=compared.labelled_counts)
+    models, count_models = compared.models, compared.count_models
 
     # In the output folder, which a cluster's workers can reach too.
     with TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out) as scratch:
-        plan = replace(fit.model.plan, names=fit.adapted.domains.names)
         mapper = _Mapper(
-            plan if count_models else fit.model.plan,
-            models,
-            count_models,
-            out / "maps",
-            Path(scratch),
-            settings.zone_names,
+            plan, models, count_models, out / "maps", Path(scratch), settings.zone_names
         )
         exams = list(zip(study.target, study.target_labels, strict=True))
         results = map_exams(mapper.map_exam, exams, "Writing maps", scheduler)
@@ -109,17 +87,11 @@ class _Mapper:
         self, job: tuple[StoredExam, LabelledExam | None]
     ) -> tuple[ReportedExam, np.ndarray | None]:
         exam, labelled = job
-        prepared, scores = exam.prepared(), {}
+        prepared = exam.prepared()
         anatomy = anatomy_for_maps(prepared, self.plan)
         with located(case=exam.case):
             table = feature_table(prepared, self.plan)
-            tables = {self.plan: table}
-            for name, model in self.models.items():
-                shares_table = replace(model.plan, names=self.plan.names) == self.plan
-                plan = self.plan if shares_table else model.plan
-                if plan not in tables:
-                    tables[plan] = feature_table(prepared, plan)
-                scores[name] = model.probability(tables[plan], plan.names, anatomy)
+            scores = probabilities(self.models, prepared, self.plan, table)
         found = write_maps(self.maps, exam.case, anatomy, scores[RESULT], self.zone_names)
 
         outlines = lesions = count_aucs = None
@@ -141,6 +113,5 @@ class _Mapper:
             found=found,
         )
         shown = anatomy, scores[RESULT], lesions, self.scratch
-        return draw_exam(
-            result, *shown, detections=found[0], previews=prepared.previews()
-        ), count_aucs
+        drawn = draw_exam(result, *shown, detections=found[0], previews=prepared.previews())
+        return drawn, count_aucs
