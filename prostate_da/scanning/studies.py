@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from prostate_da.errors import Finding, InputError, listed
 from prostate_da.imaging.dicom.archive import is_zip
@@ -84,39 +85,33 @@ class _Tree:
 
 
 def _summaries(files: list[Path], skipped: list[Finding]) -> list[Summary]:
-    latest: dict[str, Summary | Finding] = {}
+    summaries = []
     for uid, members in _files_by_series(files):
         damage = [member.damage for member in members if member.damage]
         skipped += damage
         if not (sound := tuple(member for member in members if not member.damage)):
             continue
         try:
-            latest[uid] = summarise(Series(uid, sound), damage if uid else [])
+            summaries.append(summarise(Series(uid, sound), damage if uid else []))
         except InputError as error:
-            latest[uid] = error.findings[0]
-    skipped += [one for one in latest.values() if isinstance(one, Finding)]
-    return [one for one in latest.values() if isinstance(one, Summary)]
+            skipped.append(error.findings[0])
+    return summaries
 
 
 def _files_by_series(files: list[Path]) -> Iterator[tuple[str, list[DicomFile]]]:
-    """One folder's headers are held at a time, since an archive's would take gigabytes.
+    """Headers wait in a nameless file until their series is whole. An archive's take gigabytes."""
+    offsets: dict[str, list[int]] = defaultdict(list)
+    with TemporaryFile() as waiting:
 
-    A series that lies in several folders comes a second time at the end, whole.
-    """
-    paths: dict[str, list[Path]] = defaultdict(list)
-    scattered = set()
-    for _, in_folder in groupby(files, lambda path: path.parent):
-        by_series = defaultdict(list)
-        for file in filter(None, map(read_file, in_folder)):
-            by_series[file.series_uid].append(file)
-        for uid, members in by_series.items():
-            if uid in paths:
-                scattered.add(uid)
-            else:
-                yield uid, members
-            paths[uid] += [member.path for member in members]
-    for uid in sorted(scattered):
-        yield uid, list(filter(None, map(read_file, paths[uid])))
+        def header_at(offset: int) -> DicomFile:
+            waiting.seek(offset)
+            return pickle.load(waiting)
+
+        for file in filter(None, map(read_file, files)):
+            offsets[file.series_uid].append(waiting.tell())
+            pickle.dump(file, waiting)
+        for uid, of_series in offsets.items():
+            yield uid, list(map(header_at, of_series))
 
 
 def _studies(series: list[Summary]) -> list[_Study]:

@@ -274,9 +274,12 @@ def test_an_enhanced_multi_frame_t2_is_known_by_its_functional_groups(tmp_path):
     assert "axial, TE 104 ms, 6 slices" in exam.reasons["t2"]
 
 
-def test_headers_are_held_for_one_folder_at_a_time(tmp_path, monkeypatch):
+def test_headers_of_a_flat_folder_are_held_one_series_at_a_time(tmp_path, monkeypatch):
     for number in range(4):
         add_series(tmp_path / f"p{number}", "t2", 1, slices=3)
+    flat = flatten(
+        sorted(path for path in tmp_path.rglob("*") if path.is_file()), tmp_path / "flat"
+    )
     held, summarise = [], studies.summarise
 
     def counting(*arguments):
@@ -285,7 +288,7 @@ def test_headers_are_held_for_one_folder_at_a_time(tmp_path, monkeypatch):
         return summarise(*arguments)
 
     monkeypatch.setattr(studies, "summarise", counting)
-    assert len(scanned(tmp_path)[0]) == 4
+    assert len(scanned(flat)[0]) == 4
     assert max(held) == 3
 
 
