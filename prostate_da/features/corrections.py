@@ -40,6 +40,10 @@ class Correction:
         if len(self.parameters) != KINDS[self.kind] or not all(map(math.isfinite, self.parameters)):
             raise ValueError(f"its {self.kind} correction has the parameters {self.parameters}")
 
+    @property
+    def is_gain(self) -> bool:
+        return self.kind == "linear" and self.parameters[0] > 0
+
     def of_values(self, values: Images, terms: Sequence[np.ndarray], mask: Any = ...) -> np.ndarray:
         """The sequence's corrected values, for the kinds that need no neighbours."""
         own = values[self.sequence]

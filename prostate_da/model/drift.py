@@ -62,7 +62,8 @@ def scanner_findings(
     source: Profile, target: Profile, corrections: Sequence[Correction]
 ) -> list[Finding]:
     """A fault that all target exams share, seen in the measures that no scanner should change."""
-    explained = {each.sequence for each in corrections}
+    # A gain must not hide that ADC and high-b are swapped.
+    explained = {each.sequence for each in corrections if not each.is_gain}
     departures = {
         name: abs(target[name][0] - median) / max(sd, target[name][1])
         for name, (median, sd) in source.items()

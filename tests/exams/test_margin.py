@@ -1,10 +1,13 @@
 """A round gland with another tissue on each side, and a map that is 0.9 all over the gland."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from prostate_da.evaluation.candidate_terms import described
 from prostate_da.evaluation.candidates import find_candidates
+from prostate_da.exams.features import anatomy_for_maps
 from prostate_da.exams.margin import AUTOMATIC_MASK, score_map
 from prostate_da.exams.preparing import prepare_exam
 from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
@@ -40,7 +43,8 @@ def prepared(folder, sequences=("t2", "adc", "dwi"), slice_mm=3.0, field_mm=60, 
         write_nifti(sources[name].path, Volume(image, grid), AUTOMATIC_MASK)
     mask = sources.pop("mask")
     plan = FeaturePlan(sequences, FeatureRecipe(register=False), ())
-    return prepare_exam(ExamRecord("a", "3T", "a", sources, mask), plan)
+    exam = prepare_exam(ExamRecord("a", "3T", "a", sources, mask), plan)
+    return replace(exam, anatomy=anatomy_for_maps(exam, plan))
 
 
 def uniform_map(anatomy, score=0.9):

@@ -120,6 +120,6 @@ def test_the_prostate_study_shows_that_scaling_helps(manifest, tmp_path, monkeyp
     title, _, _, _, *rows = (tmp_path / "methods.md").read_text().splitlines()
     pooled = {row.split()[1]: float(row.split()[-2]) for row in rows}
     assert "simulated" in title
-    assert len(pooled) == 8
+    assert len(pooled) == 9
     assert pooled["scaling"] > pooled["none"]
     assert len(np.loadtxt(tmp_path / "auc_against_features.csv", str, delimiter=",")) == 1 + 2 * 3

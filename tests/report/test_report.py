@@ -115,7 +115,7 @@ def test_metrics_file_holds_the_numbers_on_the_page(report):
 def test_page_and_figures_say_that_the_data_is_simulated(report):
     out, _ = report
     assert "These exams are simulated" in read_page(out)
-    for name in FIGURES:
+    for name in set(FIGURES) - {"auc_against_labelled"}:  # Only with --also-train.
         assert (
             "Simulated data" in ElementTree.parse(out / f"figures/{name}.svg").getroot().itertext()
         )

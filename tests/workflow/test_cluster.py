@@ -63,10 +63,10 @@ def test_a_worker_killed_midway_changes_nothing(cohort, baseline, cluster, tmp_p
 
     def kill_once_work_has_begun():
         deadline = time.monotonic() + 120
-        while not list(cache.glob("exam-*.npy")) and time.monotonic() < deadline:
+        while not list(cache.glob("exam-*.npz")) and time.monotonic() < deadline:
             time.sleep(0.005)
         os.kill(min(pids), signal.SIGKILL)
-        stored_at_kill.extend(cache.glob("exam-*.npy"))
+        stored_at_kill.extend(cache.glob("exam-*.npz"))
 
     killer = threading.Thread(target=kill_once_work_has_begun)
 

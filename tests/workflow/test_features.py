@@ -156,7 +156,7 @@ def test_our_features_fed_back_give_the_same_maps(cohort, tmp_path, format):
         fed_back = prostate_da.run(
             written.manifest, source="1.5T", target="3T", out=tmp_path / "fed", config=settings
         )
-    assert same_maps(fed_back.out, direct.out)
+    assert fed_back.maps[FIRST].read_bytes() == direct.maps[FIRST].read_bytes()
 
 
 def test_a_written_table_has_the_voxels_indices_and_lps_positions(cohort, out):
