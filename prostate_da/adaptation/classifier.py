@@ -7,8 +7,9 @@ import numpy as np
 
 from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.scorer import Scorer, sigmoid
+from prostate_da.jit import kernel
 
-_BATCH_ROWS = 8192
+_BATCH_ROWS = 1000  # So that a batch stays in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +28,33 @@ class Classifier:
 
     def log_odds(self, table: np.ndarray, names: Sequence[str]) -> np.ndarray:
         """For each row of a table whose columns are `names`."""
-        columns = [names.index(name) for name in self.features]
+        columns = np.array([names.index(name) for name in self.features], np.uint32)
         batches = (table[row : row + _BATCH_ROWS] for row in range(0, len(table), _BATCH_ROWS))
-        scaled = (self.scaling.apply(batch.take(columns, axis=1)) for batch in batches)
+        scaled = (self._scaled(batch, columns) for batch in batches)
         learnt = np.concatenate([self.scorer.log_odds(rows) for rows in scaled])
         if self.prior is None:
             return learnt
         return learnt + self.prior_share * (table[:, names.index(self.prior)] - learnt)
+
+    def _scaled(self, table: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        if self.scaling.matrix is not None or table.dtype != np.float32:
+            return self.scaling.apply(table.take(columns, axis=1))
+        rows = np.empty((len(table), len(columns)), np.float32)
+        table = np.require(table, requirements=["C", "W"])
+        _scale_columns(table, columns, self.scaling.offset, self.scaling.scale, rows)
+        return rows
+
+
+@kernel
+def _scale_columns(
+    table: np.ndarray, columns: np.ndarray, offset: np.ndarray, scale: np.ndarray, rows: np.ndarray
+) -> None:
+    """`AffineMap.apply` with no float64 copies, which took as long as the trees do."""
+    for row in range(len(table)):
+        for index in range(len(columns)):
+            rows[row, index] = table[row, columns[index]]
+        for index in range(len(columns)):
+            rows[row, index] = (np.float64(rows[row, index]) - offset[index]) / scale[index]
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,8 @@ class ModelFile:
         scorer = Scorer(array("weights"), float(document["bias"]), document["limit"], *trees)
         features = tuple(document["features"])
         inputs = scaling.apply(scaling.offset[None])
-        if scaling.offset.shape != (len(features),) or inputs.shape != (1, len(scorer.weights)):
+        is_one_each = scaling.offset.shape == scaling.scale.shape == (len(features),)
+        if not is_one_each or inputs.shape != (1, len(scorer.weights)):
             raise ValueError("its arrays do not fit its features")
         classifier = Classifier(features, scaling, scorer, prior, prior_share)
         return Model(
