@@ -26,9 +26,9 @@ with sklearn.config_context():
 Tables = tuple[np.ndarray, np.ndarray]
 Peer = Callable[[np.ndarray, np.ndarray, np.ndarray], Tables]
 
-TARGET_RATIO = {"coral": 2.0, "sa": 1.0, "tca": 2.0, "ot3": 1.0}
+TARGET_RATIO = 4
 # skada's subspace alignment uses a randomised PCA, whose last axes are approximate.
-TOLERANCE = {"coral": 1e-5, "sa": 0.05, "tca": 1e-5, "ot3": 1e-8}
+TOLERANCE = {"coral": 1e-5, "sa": 0.05, "tca": 1e-5, "ot3": 1e-5}
 
 
 def measure() -> list[Comparison]:
@@ -71,7 +71,7 @@ def _compare_all(
             results.append((peer_s, name, gap))
         peer_s, name, gap = min(results)
         work, agreement = f"{method.upper()}, {data}", f"distances within {gap:.0e}"
-        comparisons.append(Comparison(work, name, peer_s, ours_s, TARGET_RATIO[method], agreement))
+        comparisons.append(Comparison(work, name, peer_s, ours_s, TARGET_RATIO, agreement))
     return comparisons
 
 

@@ -16,7 +16,7 @@ from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.combat import combat
 from prostate_da.errors import InputError
 from prostate_da.transport import couplings
-from prostate_da.transport.geometry import constant_columns
+from prostate_da.transport.geometry import blocks, constant_columns
 from prostate_da.transport.inputs import paired_tables
 
 Adapted = tuple[np.ndarray, np.ndarray | None]
@@ -78,6 +78,9 @@ _ADAPTERS: dict[str, Adapter] = {
     "tca": _tca,
 }
 METHODS = tuple(_ADAPTERS)
+# With more features, matrix products take most of these methods' time, and float32 halves it.
+_MOST_FLOAT64_FEATURES = 256
+_FLOAT32_METHODS = ("ot2", "ot3", "coral", "sa", "tca")
 
 
 def align(
@@ -103,31 +106,36 @@ def align(
     labels = None if source_labels is None else np.asarray(source_labels)
 
     harmonised = combat(source, target) if method == "combat" else None
-    source, offset, scale = _standardise(source, np.ones(source.shape[1]), rescale)
+    is_wide = method in _FLOAT32_METHODS and source.shape[1] > _MOST_FLOAT64_FEATURES
+    precision = np.float32 if is_wide else np.float64
+    source, offset, scale = _standardise(source, np.ones(source.shape[1]), rescale, precision)
     if harmonised:
         both = harmonised.then(AffineMap(offset, scale))
         offset, scale = both.offset, both.scale
     elif method != "none":
-        target, offset, scale = _standardise(target, scale, rescale)
+        target, offset, scale = _standardise(target, scale, rescale, precision)
     adapted, matrix = _ADAPTERS[method](source, labels, target)
-    return Alignment(adapted, AffineMap(offset, scale, matrix, names if are_named else ()))
+    matrix = None if matrix is None else matrix.astype(np.float64)
+    target_map = AffineMap(offset, scale, matrix, names if are_named else ())
+    return Alignment(adapted.astype(np.float64, copy=False), target_map)
 
 
 def _standardise(
-    rows: np.ndarray, default_scale: np.ndarray, rescale: bool
+    rows: np.ndarray, default_scale: np.ndarray, rescale: bool, precision: type[np.floating]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The z-scores, the mean and the scale, which is the default for a constant feature.
 
     A feature that is constant in a target sample may still vary in a new exam. The source's SD
     then keeps it in the range that the classifier knows.
     """
-    mean = rows.mean(axis=0, dtype=np.float64)
-    scores = np.subtract(rows, mean, order="C")
+    mean, scale = rows.mean(axis=0, dtype=np.float64), default_scale
     constant = constant_columns(rows)
-    scores[:, constant] = 0.0
-    if not rescale:
-        return scores, mean, default_scale
-    deviation = np.sqrt(np.einsum("ij,ij->j", scores, scores) / len(scores))
-    scale = np.where(constant, default_scale, deviation)
-    scores /= scale
+    parts = list(blocks(*rows.shape))
+    if rescale:
+        centred = (rows[part] - mean for part in parts)
+        squares = sum(np.einsum("ij,ij->j", each, each) for each in centred)
+        scale = np.where(constant, default_scale, np.sqrt(squares / len(rows)))
+    scores, factor = np.empty(rows.shape, precision), np.where(constant, 0, 1 / scale)
+    for part in parts:
+        np.multiply(rows[part] - mean, factor, out=scores[part])
     return scores, mean, scale

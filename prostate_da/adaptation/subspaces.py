@@ -1,16 +1,16 @@
 """The aligners that work on covariances: CORAL, subspace alignment and TCA.
 
 Rows are centred within each domain. With fewer rows than features, no d x d matrix is formed.
+All work is done in the precision of the rows.
 """
 
 import numpy as np
 from scipy.linalg import eigh
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 MAX_COMPONENTS = 80
-# Past this size the eigensolver takes most of the time, and float32 halves it.
-_LARGEST_FLOAT64_GRAM = 256
 _LARGEST_ONE_THREAD_GRAM = 2048
+_POOLS = ThreadpoolController()
 
 
 def coral(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -58,19 +58,17 @@ def _principal_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _gram_spectrum(rows: np.ndarray, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Principal variances, largest first, and the eigenvectors of the smaller Gram matrix."""
     size = min(rows.shape)
-    if size > _LARGEST_FLOAT64_GRAM:
-        rows = rows.astype(np.float32)
     gram = rows @ rows.T if _is_wide(rows) else rows.T @ rows
     # Solving for a few eigenvectors only pays when they are a small share of all.
     few = count is not None and 5 * count < size
     solver = {"subset_by_index": (size - count, size - 1)} if count and few else {"driver": "evd"}
     # SciPy's threads would fight NumPy's, which still spin after the product above.
-    with threadpool_limits(1 if size <= _LARGEST_ONE_THREAD_GRAM else None):
+    with _POOLS.limit(limits=1 if size <= _LARGEST_ONE_THREAD_GRAM else None):
         values, vectors = eigh(gram.T, overwrite_a=True, check_finite=False, **solver)
-    variances = values[::-1][:count].astype(np.float64) / len(rows)
+    variances = values[::-1][:count] / len(rows)
     rounding = np.sqrt(size) * np.finfo(gram.dtype).eps * variances[0]
     variances[variances <= 4 * rounding] = 0.0
-    return variances, np.ascontiguousarray(vectors[:, ::-1][:, :count], dtype=np.float64)
+    return variances, np.ascontiguousarray(vectors[:, ::-1][:, :count])
 
 
 def _is_wide(rows: np.ndarray) -> bool:

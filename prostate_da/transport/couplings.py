@@ -20,6 +20,8 @@ _OPTIMAL = 1
 # The class penalty is concave, so it is linearised and solved again, as in POT's sinkhorn_lpl1_mm.
 _CLASS_ROUNDS = 10
 _CLASS_MASS_FLOOR = 1e-3
+# The rounds end early when the next would change no entry of the plan by more than this share.
+_SETTLED_CHANGE = 1e-6
 
 
 def exact_coupling(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -61,8 +63,11 @@ def class_coupling(
     classes, class_of_row = np.unique(source_labels, return_inverse=True)
     membership = np.equal.outer(np.arange(len(classes)), class_of_row).astype(float)
     plan = _sinkhorn(cost, entropy_weight)
+    slope = np.zeros((len(classes), len(target)))
     for _ in range(_CLASS_ROUNDS - 1):
-        slope = 0.5 * class_weight / np.sqrt(membership @ plan + _CLASS_MASS_FLOOR)
+        before, slope = slope, 0.5 * class_weight / np.sqrt(membership @ plan + _CLASS_MASS_FLOOR)
+        if np.abs(slope - before).max() <= _SETTLED_CHANGE * entropy_weight:
+            break
         penalised = slope[class_of_row]
         penalised += cost
         plan = _sinkhorn(penalised, entropy_weight)
@@ -71,7 +76,8 @@ def class_coupling(
 
 def barycentres(plan: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Where each source row lands: the mean of the target rows, weighted by the mass it sends."""
-    return (plan / plan.sum(axis=1, keepdims=True)) @ target
+    weights = plan / plan.sum(axis=1, keepdims=True)
+    return weights.astype(np.result_type(target, np.float32), copy=False) @ target
 
 
 def _relative_cost(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -79,15 +85,17 @@ def _relative_cost(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
     Those offsets change no plan, but keep exp(-cost) from being zero all along an outlier's row.
     """
-    import ot
-
     if len(source) * len(target) > MAX_PLAN_CELLS:
         raise InputError(
             f"A coupling of {len(source):,} source by {len(target):,} target rows has more than "
             f"the limit of {MAX_PLAN_CELLS:,} cells",
             "Draw fewer rows, pair them with match_samples, or use scaling, coral, sa or tca.",
         )
-    cost = ot.dist(np.asarray(source, dtype=np.float64), np.asarray(target, dtype=np.float64))
+    import ot
+
+    # Two float32 tables are multiplied as they are, at twice the speed.
+    precision = np.result_type(source, target, np.float32)
+    cost = ot.dist(np.asarray(source, precision), np.asarray(target, precision)).astype(np.float64)
     # The median is zero, up to rounding, when most rows are copies of one.
     median, mean = np.median(cost), cost.mean()
     cost /= median if median > 1e-9 * mean else mean or 1.0
