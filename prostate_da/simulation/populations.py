@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from prostate_da.simulation.scanners import SOURCE, TARGET, Scanner
 
 # The paper's mask voxels an exam, and the share of them that is cancer.
-PAPER_GLAND_VOXELS = {SOURCE: 419_348 / 49, TARGET: 987_396 / 41}
+PAPER_GLAND_VOXELS = {SOURCE.name: 419_348 / 49, TARGET.name: 987_396 / 41}
 PAPER_CANCER_SHARE = 0.135
 PAPER_BENIGN_RATE = 0.15
 # From PI-CAI's 1,500 label sets. Volumes are the 10th, 50th and 90th percentiles.
@@ -36,7 +36,7 @@ class Patient:
 def paper_patients(count: int, scanner: Scanner, rng: np.random.Generator) -> list[Patient]:
     """Men who had their prostate removed, scaled so that every cohort has the paper's means."""
     sizes = np.clip(rng.lognormal(0, 0.28, count), 0.6, 1.9)
-    voxels = sizes / sizes.mean() * PAPER_GLAND_VOXELS[scanner]
+    voxels = sizes / sizes.mean() * PAPER_GLAND_VOXELS[scanner.name]
     glands_mm3 = voxels * scanner.t2.pixel_mm**2 * scanner.slice_mm
     shares = rng.gamma(1.8, size=count) + 0.05
     shares[rng.choice(count, round(PAPER_BENIGN_RATE * count), replace=False)] = 0
