@@ -17,6 +17,8 @@ SCORED_VOXELS = 100_000  # Plenty for two parameters.
 OWN_ODDS_PATIENTS = 3
 # All but none: it only keeps the slope finite where the classes do not overlap.
 _PENALTY = 2e-4
+# Dice is flat around its best, whose place is luck. The middle of that plateau holds still.
+_NEARLY_BEST = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,8 @@ def best_dice_threshold(probability: np.ndarray, scores: Scores) -> float:
     order = np.argsort(-probability, kind="stable")
     flagged = np.cumsum(scores.weights[order])
     hits = np.cumsum((scores.weights * scores.labels)[order])
-    return float(probability[order[np.argmax(hits / (flagged + hits[-1]))]])
+    dice = 2 * hits / (flagged + hits[-1])
+    return float(np.median(probability[order[dice >= _NEARLY_BEST * dice.max()]]))
 
 
 def _platt(scores: Scores) -> Calibration | None:

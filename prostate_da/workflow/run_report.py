@@ -123,4 +123,4 @@ def threshold_origin(fit: Fit) -> str:
     patients = (
         "held-out source patients" if fit.calibrated.confirmed else "the source's training patients"
     )
-    return f"It is the operating point that gave the best Dice on {patients}."
+    return f"It is the operating point that gave about the best Dice on {patients}."

@@ -61,8 +61,9 @@ def test_with_no_held_out_patient_the_sampling_is_still_corrected_for_and_the_us
     assert "too few to calibrate" in fitted.findings[0].message
 
 
-def test_the_threshold_has_the_best_f1_of_scikit_learn():
+def test_the_threshold_is_the_middle_of_those_with_nearly_the_best_f1_of_scikit_learn():
     values, labels = scores(0.2, 0, 120)
     weights = np.random.default_rng(0).uniform(1, 9, 120)
-    best = max(values, key=lambda cut: f1_score(labels, values >= cut, sample_weight=weights))
-    assert best_dice_threshold(values, Scores(values, labels, weights)) == best
+    f1 = np.array([f1_score(labels, values >= cut, sample_weight=weights) for cut in values])
+    middle = np.median(values[f1 >= 0.97 * f1.max()])
+    assert best_dice_threshold(values, Scores(values, labels, weights)) == middle
