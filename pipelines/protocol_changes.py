@@ -155,7 +155,8 @@ CHANGES = {
         Change("high b of 800", [], {"high_b_value": 800}, DWI, destroys=True),
         Change("ADC from b = 0 and 2000", [], {"adc_b_values": (0, 2000)}, ADC),
         Change("fat-suppressed T2", [], {"t2_suppresses_fat": True}, T2),
-        Change("missed bolus", [], {"injection_s": -28.0}, DCE, destroys=True),
+        # Any later, and some exams rise too little, and are refused.
+        Change("missed bolus", [], {"injection_s": -18.0}, DCE, destroys=True),
         Change("ADC from b = 0 and 400", [], {"adc_b_values": (0, 400)}, ADC, True, destroys=True),
         Change("DCE every 30 s", [], {"frame_s": 30.0, "frames": 8}, DCE, True, destroys=True),
     ],
