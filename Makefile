@@ -1,5 +1,7 @@
-# Needs only Python 3.11 or later. Each target installs what it needs into $(VENV).
-PYTHON ?= python3
+# Each target installs what it needs into $(VENV).
+# .python-version stays at 3.14 until onnxruntime has a build for 3.15.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
@@ -18,8 +20,8 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "Python 3.11 or later is needed. Name one, as in: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+		{ echo "Python $(VERSION) is needed. Name it, as in: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.package: pyproject.toml | $(BIN)/pip

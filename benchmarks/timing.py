@@ -5,9 +5,6 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class Comparison:
         return self.peer_s / self.ours_s
 
 
-def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
+def timed[Result](function: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
     """The result of `function`, and the least wall time of `repeats` calls."""
     best_s = float("inf")
     for _ in range(repeats):

@@ -1,7 +1,5 @@
 """How problems with a user's input are told: findings, and the error that carries them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

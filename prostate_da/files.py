@@ -7,7 +7,6 @@ import math
 import os
 import re
 import shutil
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,8 +20,6 @@ from prostate_da.errors import InputError
 
 CACHE_VARIABLE = "PROSTATE_DA_CACHE"
 PARTIAL_PREFIX = ".partial-"
-# NumPy parses an array's header with `ast`, which two threads can crash before Python 3.11.8.
-READING_ARRAYS = threading.Lock()
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^\.')
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

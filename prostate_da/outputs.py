@@ -142,7 +142,7 @@ def _read_ledger(path: Path) -> dict:
         ledger = json.loads(path.read_bytes())
         files = {n: list(h) for n, h in ledger["files"].items() if _stays_inside(n)}
         return {"whole": ledger["whole"], "files": files}
-    except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
+    except FileNotFoundError, ValueError, TypeError, KeyError, AttributeError:
         return {"whole": True, "files": {}}
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
@@ -12,13 +12,10 @@ from prostate_da import __version__
 from prostate_da.errors import Finding, InputError, raise_errors
 from prostate_da.progress import progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 CONNECT_TIMEOUT_S = 15
 
 
-def map_exams(
+def map_exams[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     description: str | None,
@@ -34,7 +31,7 @@ def map_exams(
         return _on_threads(function, items, advance)
 
 
-def map_keeping_faults(
+def map_keeping_faults[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     description: str | None,
@@ -51,7 +48,7 @@ def map_keeping_faults(
     ]
 
 
-def map_naming_all_faults(
+def map_naming_all_faults[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     description: str,

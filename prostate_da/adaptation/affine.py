@@ -35,13 +35,13 @@ class AffineMap:
         mapped /= self.scale
         return mapped if self.matrix is None else mapped @ self.matrix
 
-    def of_columns(self, columns: np.ndarray) -> "AffineMap":
+    def of_columns(self, columns: np.ndarray) -> AffineMap:
         """The map of some features alone. This one must have no matrix."""
         assert self.matrix is None
         names = tuple(np.array(self.feature_names)[columns].tolist()) if self.feature_names else ()
         return AffineMap(self.offset[columns], self.scale[columns], None, names)
 
-    def then(self, later: "AffineMap") -> "AffineMap":
+    def then(self, later: AffineMap) -> AffineMap:
         """One map that applies this one, which must have no matrix, and then `later`."""
         assert self.matrix is None
         offset = self.offset + later.offset * self.scale

@@ -30,9 +30,7 @@ class Scores:
     weights: np.ndarray
 
     @classmethod
-    def thinned(
-        cls, log_odds: np.ndarray, labels: np.ndarray, weight: float, most: int
-    ) -> "Scores":
+    def thinned(cls, log_odds: np.ndarray, labels: np.ndarray, weight: float, most: int) -> Scores:
         kept = evenly_by_class(labels, most // 2 + 1)
         classes = labels[kept].astype(int)
         stands_for = np.bincount(labels)[classes] / np.bincount(classes)[classes]
@@ -89,7 +87,7 @@ def best_dice_threshold(probability: np.ndarray, scores: Scores) -> float:
 def _platt(scores: Scores) -> Calibration | None:
     """None if the scores say nothing, as a fit would then turn the map upside down."""
     weights = scores.weights / scores.weights[scores.labels].sum()
-    line = LogisticRegression(C=1 / _PENALTY, solver="newton-cholesky", tol=1e-6)
+    line = LogisticRegression(alpha=_PENALTY, solver="newton-cholesky", tol=1e-6)
     line.fit(scores.log_odds[:, None], scores.labels, sample_weight=weights)
     slope, intercept = line.coef_.item(), line.intercept_.item()
     return Calibration(slope, intercept) if slope > 0 else None

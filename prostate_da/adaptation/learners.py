@@ -32,7 +32,8 @@ def fit_svm(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
 
 
 def fit_logistic(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
-    fitted = LogisticRegression(C=EFFECTIVE_VOXELS / len(rows), solver="newton-cholesky", tol=1e-3)
+    penalty = len(rows) / EFFECTIVE_VOXELS
+    fitted = LogisticRegression(alpha=penalty, solver="newton-cholesky", tol=1e-3)
     fitted.fit(np.clip(rows, -LIMIT_IN_SD, LIMIT_IN_SD), labels)
     return Scorer.linear(fitted.coef_[0], fitted.intercept_[0], LIMIT_IN_SD)
 

@@ -17,7 +17,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, rows: np.ndarray) -> "Sample":
+    def __getitem__(self, rows: np.ndarray) -> Sample:
         return Sample(self.table[rows], self.scanners[rows], self.patients[rows], self.labels[rows])
 
     @property
@@ -26,7 +26,7 @@ class Sample:
 
     def subset(
         self, size: int, rng: np.random.Generator, cancer_share: float | None = None
-    ) -> "Sample":
+    ) -> Sample:
         """At most `size` of these rows, again even over patients."""
         strata = [(np.arange(len(self)), size)]
         if cancer_share is not None:

@@ -38,11 +38,11 @@ class Scorer:
             raise ValueError("its trees do not fit together")
 
     @classmethod
-    def linear(cls, weights: np.ndarray, bias: float, limit: float | None) -> "Scorer":
+    def linear(cls, weights: np.ndarray, bias: float, limit: float | None) -> Scorer:
         no_splits = np.zeros((0, 0), np.uint32), np.zeros((0, 0), np.float32)
         return cls(weights, float(bias), limit, *no_splits, np.zeros((0, 1)))
 
-    def rescaled(self, factor: float, shift: float = 0.0) -> "Scorer":
+    def rescaled(self, factor: float, shift: float = 0.0) -> Scorer:
         bias = float(self.bias * factor + shift)
         return replace(self, weights=self.weights * factor, bias=bias, leaves=self.leaves * factor)
 

@@ -1,16 +1,14 @@
 """Draws and folds, side by side."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def map_on_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """Each task gets one BLAS and OpenMP thread, so that any machine gives the same bits."""
     pools = ThreadpoolController()
 

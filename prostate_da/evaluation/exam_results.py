@@ -15,7 +15,7 @@ from prostate_da.evaluation.true_lesions import Lesion, describe_lesions
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.margin import score_map
 from prostate_da.exams.outlines import Outlines
-from prostate_da.files import READING_ARRAYS, atomic_path
+from prostate_da.files import atomic_path
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class ExamResult:
     def sorted_scores(self, method: str, zone: int | None = None) -> SortedScores:
         """One method's scores by class, for the mask's voxels or those of one zone."""
         assert self.voxel_file is not None
-        with READING_ARRAYS, np.load(self.voxel_file) as stored:
+        with np.load(self.voxel_file) as stored:
             wanted = slice(None) if zone is None else stored["zones"] == zone
             scores, truth = stored[f"arr_{self.methods.index(method)}"], stored["truth"]
         return SortedScores.split(scores[wanted], truth[wanted], self.voxel_mm3)

@@ -4,8 +4,6 @@ A share gets Wilson's interval at an effective number of patients. It stays with
 not blow up near either end as an interval on the logit scale does.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

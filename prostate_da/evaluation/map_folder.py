@@ -1,7 +1,5 @@
 """A folder of maps, from a run or from another tool, and which file is whose."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Sequence

@@ -22,7 +22,7 @@ class Figures:
     why_no_auc: str
 
     @classmethod
-    def of(cls, patients: Patients, method: str, pairs: PairCounts) -> "Figures":
+    def of(cls, patients: Patients, method: str, pairs: PairCounts) -> Figures:
         detection = {}
         if all(method in exam.detections for exams in patients.values() for exam in exams):
             detection = detection_statistics(
@@ -30,7 +30,7 @@ class Figures:
             )
         return cls(pairs.pooled_auc(), pairs.mean_auc(), detection, why_no_auc(pairs))
 
-    def __sub__(self, other: "Figures") -> "Figures":
+    def __sub__(self, other: Figures) -> Figures:
         return Figures(
             self.auc_pooled - other.auc_pooled,
             self.auc_per_patient - other.auc_per_patient,

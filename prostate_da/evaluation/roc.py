@@ -4,8 +4,6 @@ A voxel is called cancer at a score >= the threshold. Exams are never merged int
 keeps its own voxel volume, so no weight is stored for a voxel.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

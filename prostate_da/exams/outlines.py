@@ -16,7 +16,7 @@ class Outlines:
     grades: np.ndarray
 
     @classmethod
-    def of(cls, labels: np.ndarray) -> "Outlines":
+    def of(cls, labels: np.ndarray) -> Outlines:
         return cls(np.argwhere(labels), labels[labels != 0].astype(int))
 
     def values_in(self, array: np.ndarray) -> np.ndarray:

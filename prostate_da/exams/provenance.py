@@ -4,8 +4,6 @@ The map's NIfTI header holds the T2's brightness at some points of the gland. Un
 file, that still knows the image once it is converted, cropped, rescaled or anonymised again.
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path

@@ -122,7 +122,7 @@ def _earlier_record(out: Path) -> Record:
     try:
         record = json.loads((out / RECORD).read_bytes())
         return record if record["identity"] and record["status"] and _map_names(record) else {}
-    except (FileNotFoundError, ValueError, TypeError, KeyError):
+    except FileNotFoundError, ValueError, TypeError, KeyError:
         return {}
 
 

@@ -31,6 +31,6 @@ class FeaturePlan:
     names: tuple[str, ...]
     corrections: tuple[Correction, ...] = ()
 
-    def for_source(self) -> "FeaturePlan":
+    def for_source(self) -> FeaturePlan:
         """What the target lacks, the source must do without."""
         return replace(self, corrections=tuple(c for c in self.corrections if c.kind == "left out"))

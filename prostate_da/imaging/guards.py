@@ -38,7 +38,7 @@ def reading(file: object, format_name: str) -> Iterator[None]:
     with located(file=file):
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except PermissionError as error:
             raise InputError("permission to read it is denied", "Make it readable.") from error

@@ -26,7 +26,7 @@ class Identity(NamedTuple):
     study: frozenset[str] = frozenset()
     frame_of_reference: frozenset[str] = frozenset()
 
-    def differences(self, other: "Identity") -> list[str]:
+    def differences(self, other: Identity) -> list[str]:
         """The fields that both state, and on which they disagree."""
         return [
             name.replace("_", " ")

@@ -4,8 +4,6 @@ Positions are LPS millimetres, as in DICOM and ITK. A grid's affine maps an arra
 array's own axis order, to the centre of that voxel.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -108,7 +108,7 @@ def _sheet_rows(shown: Any, typed: Any) -> Iterator[Row]:
     shown.reset_dimensions()  # Some programs store a wrong size, which would cut rows off.
     typed.reset_dimensions()
     for number, (cells, formulas) in enumerate(zip(shown.rows, typed.rows, strict=True), start=1):
-        yield Row(number, list(map(_cell_text, cells, formulas)))
+        yield Row(number, list(map(_cell_text, cells, formulas, strict=True)))
 
 
 def _cell_text(cell: Any, formula: Any) -> str:

@@ -30,7 +30,7 @@ class Intensities:
     coherence: dict[str, float]
 
     @classmethod
-    def of(cls, images: WorkingImages) -> "Intensities":
+    def of(cls, images: WorkingImages) -> Intensities:
         mask = images.plane.mask
         rows = np.random.default_rng(0).permutation(np.count_nonzero(mask))[:VOXELS]
         return cls(
@@ -40,7 +40,7 @@ class Intensities:
             {name: _coherence(images, name) for name in images.resampled},
         )
 
-    def corrected(self, corrections: Sequence[Correction]) -> "Intensities":
+    def corrected(self, corrections: Sequence[Correction]) -> Intensities:
         values = dict(self.values)
         for each in corrections:
             values[each.sequence] = each.of_values(values, self.shading_terms)

@@ -40,7 +40,7 @@ class Images:
     def pixel_mm(self) -> float:
         return round(max(self.first.pixel_spacing_mm), 3)
 
-    def share_voxels_with(self, other: "Images") -> bool:
+    def share_voxels_with(self, other: Images) -> bool:
         ends = (self.first, other.first), (self.last, other.last)
         return self.slices == other.slices and all(same_slice(*pair) for pair in ends)
 

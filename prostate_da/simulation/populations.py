@@ -43,7 +43,7 @@ def paper_patients(count: int, scanner: Scanner, rng: np.random.Generator) -> li
     for _ in range(10):  # Capping lowers the mean, so scale and cap in turn.
         shares *= PAPER_CANCER_SHARE / np.average(shares, weights=sizes)
         shares = np.minimum(shares, MAX_CANCER_SHARE)
-    return list(map(Patient, glands_mm3.tolist(), shares.tolist()))
+    return list(map(Patient, glands_mm3.tolist(), shares.tolist(), strict=True))
 
 
 def clinic_patients(count: int, scanner: Scanner, rng: np.random.Generator) -> list[Patient]:

@@ -26,7 +26,7 @@ from prostate_da.exams.outlines import Outlines
 from prostate_da.exams.preparing import PreparedExam, prepare_exam
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.files import PARTIAL_PREFIX, READING_ARRAYS, atomic_path, remove_unused
+from prostate_da.files import PARTIAL_PREFIX, atomic_path, remove_unused
 from prostate_da.imaging.volume import Grid
 from prostate_da.manifest.checks import sources_of
 from prostate_da.manifest.records import ExamRecord
@@ -72,7 +72,7 @@ class StoredExam:
         return model.probability(self.table(model.plan), model.plan.names, self.anatomy())
 
     def anatomy(self) -> Anatomy:
-        with READING_ARRAYS, np.load(self.path) as stored:
+        with np.load(self.path) as stored:
             t2_grid = Grid(tuple(stored["t2_shape"].tolist()), stored["t2_affine"])
             mask, t2 = stored["mask"], stored["t2"]
             grid = Grid(mask.shape, stored["affine"])
@@ -80,7 +80,7 @@ class StoredExam:
             return Anatomy(t2_grid, grid, t2, mask, **optional)
 
     def prepared(self) -> PreparedExam:
-        with READING_ARRAYS, np.load(self.path) as stored:
+        with np.load(self.path) as stored:
             images = {k.removeprefix(_IMAGE): stored[k] for k in stored if k.startswith(_IMAGE)}
             optional = {name: stored.get(name) for name in _OPTIONAL_ARRAYS}
         about = self.profile, self.findings, self.b_value, self.spacing_mm
@@ -103,11 +103,11 @@ class LabelledExam:
 
     def labels(self) -> np.ndarray:
         """Whether each row of the exam's table is cancer."""
-        with READING_ARRAYS, np.load(self.path) as stored:
+        with np.load(self.path) as stored:
             return stored["labels"]
 
     def outlines(self) -> Outlines:
-        with READING_ARRAYS, np.load(self.path) as stored:
+        with np.load(self.path) as stored:
             return Outlines(stored["voxels"], stored["grades"])
 
 
@@ -219,8 +219,7 @@ def _read_about(path: Path) -> dict[str, Any]:
     with path.open("rb") as stream, np.load(stream) as stored:
         if damaged := stored.zip.testzip():
             raise zipfile.BadZipFile(damaged)
-        with READING_ARRAYS:
-            about = json.loads(stored["about"].item())
+        about = json.loads(stored["about"].item())
         if not set(about["arrays"]) <= set(stored):  # No checksum covers a ZIP's own index.
             raise zipfile.BadZipFile(path)
     _mark_used(path)

@@ -82,7 +82,7 @@ class StoredStudy:
             domains = self._domains(self.plan, settings, scheduler)
         return all_feature_models(fit.model, domains, settings)
 
-    def also_training_on(self, cases: Collection[str]) -> "StoredStudy":
+    def also_training_on(self, cases: Collection[str]) -> StoredStudy:
         """These target exams then train, and no exam of their patients is scored."""
         named = [each for each in self.target_labels if each and each.exam.case in cases]
         patients = {each.exam.patient for each in named}

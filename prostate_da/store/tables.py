@@ -8,7 +8,6 @@ from uuid import uuid4
 import numpy as np
 
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.files import READING_ARRAYS
 from prostate_da.parallel import map_naming_all_faults
 from prostate_da.store.cache import StoredExam
 from prostate_da.store.study import StoredStudy
@@ -24,8 +23,7 @@ class _TabledExam(StoredExam):
     def table(self, plan: FeaturePlan, rows: np.ndarray | None = None) -> np.ndarray:
         if replace(plan, names=self.plan.names) != self.plan:
             return super().table(plan, rows)
-        with READING_ARRAYS:
-            table = np.load(self.table_file, mmap_mode="r").view(np.ndarray)
+        table = np.load(self.table_file, mmap_mode="r").view(np.ndarray)
         columns = [self.plan.names.index(name) for name in plan.names]
         return (table if rows is None else table[rows]).take(columns, axis=1)
 

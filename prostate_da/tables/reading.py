@@ -74,7 +74,7 @@ def _read_mat(path: Path) -> pd.DataFrame:
 
     try:
         _check_size(sum(4 * int(np.prod(shape)) for _, shape, _ in matlab.whosmat(path)))
-        variables = matlab.loadmat(path)
+        variables = matlab.loadmat(path, spmatrix=False)
     except NotImplementedError as error:
         raise InputError(
             "This is a MATLAB 7.3 file; expected version 7 or older",

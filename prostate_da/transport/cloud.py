@@ -31,10 +31,10 @@ class Cloud:
         """The mean over the table's rows of a value for each point."""
         return float(np.average(values, weights=self.counts))
 
-    def subset(self, which: np.ndarray) -> "Cloud":
+    def subset(self, which: np.ndarray) -> Cloud:
         return replace(self, rows=self.rows[which], counts=self.counts[which])
 
-    def thinned(self, size: int) -> "Cloud":
+    def thinned(self, size: int) -> Cloud:
         """At most `size` points, taken at even steps through the mass."""
         ends = np.cumsum(self.counts)
         steps = (np.arange(size) + 0.5) * (ends[-1] / size)
@@ -44,7 +44,7 @@ class Cloud:
     def neighbour_order(self) -> np.ndarray:
         """An order that keeps near points together, so that thinning covers the cloud evenly."""
         features = self.table.shape[1]
-        directions = np.eye(min(features, SORTING_DIMENSIONS))
+        directions: np.ndarray = np.eye(min(features, SORTING_DIMENSIONS))
         if features > SORTING_DIMENSIONS:
             directions = np.random.default_rng(0).choice([-1.0, 1], (features, SORTING_DIMENSIONS))
         parts = [self.coordinates(part) @ directions for part in blocks(len(self), features)]

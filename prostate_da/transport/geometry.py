@@ -75,7 +75,7 @@ class Lattice:
     step: float
 
     @classmethod
-    def around(cls, source: np.ndarray, target: np.ndarray) -> "Lattice":
+    def around(cls, source: np.ndarray, target: np.ndarray) -> Lattice:
         low = np.minimum(source.min(axis=0), target.min(axis=0)).astype(np.float64)
         high = np.maximum(source.max(axis=0), target.max(axis=0)).astype(np.float64)
         radius = math.hypot(*(high / 2 - low / 2))

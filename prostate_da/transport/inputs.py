@@ -118,6 +118,6 @@ def _is_numeric(column: np.ndarray) -> bool:
         return False
     try:
         column.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True

@@ -17,7 +17,7 @@ class PointShortlists(NamedTuple):
     worst_loss: np.ndarray
 
     @classmethod
-    def empty(cls, lengths: np.ndarray, limit: float) -> "PointShortlists":
+    def empty(cls, lengths: np.ndarray, limit: float) -> PointShortlists:
         """Lists of these lengths, for losses below `limit`."""
         first = np.concatenate([[0], np.cumsum(lengths)])
         size = first[-1]

@@ -12,9 +12,10 @@ def test_auc_and_average_precision_equal_scikit_learn_with_ties(seed, size, deci
     rng = np.random.default_rng(seed)
     truth = np.concatenate([[True, False], rng.random(size - 2) < rng.random()])
     scores = rng.normal(truth).round(decimals).astype(np.float32)
-    assert auc(scores, truth) == pytest.approx(roc_auc_score(truth, scores), abs=1e-9)
+    doubles = scores.astype(float)  # scikit-learn sums in the scores' own precision.
+    assert auc(scores, truth) == pytest.approx(roc_auc_score(truth, doubles), abs=1e-9)
     found = average_precision([SortedScores.split(scores, truth)])
-    assert found == pytest.approx(average_precision_score(truth, scores), abs=1e-9)
+    assert found == pytest.approx(average_precision_score(truth, doubles), abs=1e-9)
 
 
 @pytest.mark.parametrize("truth", [[], [0, 0], [1, 1]])

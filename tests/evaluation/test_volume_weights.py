@@ -17,7 +17,8 @@ def with_pixels(exam, pixel_mm):
     return replace(exam, anatomy=replace(exam.anatomy, grid=grid, t2_grid=grid))
 
 
-EXAMS = list(map(with_pixels, cohort(), [0.28, 2.7, 0.5, 1.5, 0.3, 0.28, 2.7, 0.6]))
+PIXELS_MM = [0.28, 2.7, 0.5, 1.5, 0.3, 0.28, 2.7, 0.6]
+EXAMS = list(map(with_pixels, cohort()[:8], PIXELS_MM, strict=True))
 
 
 def voxels(exams=EXAMS, scores="probability", zone=None):

@@ -24,10 +24,11 @@ def voxels(exams, scores="probability", zone=None):
     """The truth and the scores of the labelled exams, as scikit-learn takes them."""
     exams = [exam for exam in exams if exam.lesions is not None]
     masks = [e.anatomy.mask if zone is None else e.anatomy.zones == zone for e in exams]
-    return [
+    truth, values = (
         np.concatenate([getattr(exam, name)[mask] for exam, mask in zip(exams, masks, strict=True)])
         for name in ("lesions", scores)
-    ]
+    )
+    return truth, values.astype(float)  # scikit-learn sums in the scores' own precision.
 
 
 def write(folder, exams, context=None):

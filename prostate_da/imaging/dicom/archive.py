@@ -23,14 +23,19 @@ _UNPACK = "Unpack it, and name the folder."
 _LOCK = threading.Lock()
 
 
-class Member(type(Path())):  # type: ignore[misc]
+class Member(Path):
     """`study.zip/<place in the ZIP>-<name>`: a path that can be opened and measured."""
 
     @property
-    def parent(self) -> Path:
+    def parent(self) -> Path:  # type: ignore[override]
         return Path(*self.parts[:-1])
 
-    def open(self, *_: Any, **__: Any) -> io.BytesIO:
+    def exists(self, **_: Any) -> bool:
+        return self.parent.is_file()
+
+    is_file = exists
+
+    def open(self, *_: Any, **__: Any) -> io.BytesIO:  # type: ignore[override]
         archive, entry = self._entry()
         with reading(self, "part of a ZIP"), _LOCK, archive.open(entry) as stream:
             return io.BytesIO(stream.read(entry.file_size))

@@ -54,7 +54,7 @@ def number(dataset: Dataset, tag: str | int) -> float | None:
     """A number that only describes or orders images: None if it is absent or was overwritten."""
     try:
         return numbers(dataset, tag)[0]
-    except (IndexError, InputError):
+    except IndexError, InputError:
         return None
 
 

@@ -30,7 +30,7 @@ class AtlasFeatures:
     def names(self) -> tuple[str, ...]:
         return *self.positions, *self.intensities
 
-    def in_cells(self, tiling: Tiling, table: np.ndarray, names: Sequence[str]) -> "CellMeans":
+    def in_cells(self, tiling: Tiling, table: np.ndarray, names: Sequence[str]) -> CellMeans:
         means = tiling.to_cells(table.take([names.index(name) for name in self.names], axis=1))
         positions, intensities = np.split(means, [len(self.positions)], axis=1)
         zone = positions[:, -1] if ZONE_FEATURE in self.positions else np.zeros(len(means))
