@@ -1,14 +1,16 @@
-"""The docs' examples run as they stand, in a folder in which the demo has been run."""
+"""The docs' examples run as they stand, in a folder in which a smaller demo has been run."""
 
 import re
 import shlex
 import shutil
 from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from prostate_da.cli import main
+from prostate_da.simulation.cohort import EXAMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("data_manifest/*.md")])
@@ -36,7 +38,7 @@ def run_command(line):
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     shutil.copytree(ROOT / "configs", folder / "configs")
-    with chdir(folder):
+    with chdir(folder), mock.patch.dict(EXAMS, demo=(4, 3)):
         run_command("prostate-da demo --out demo")
     return folder
 

@@ -109,14 +109,14 @@ def test_pooled_source_scanners_are_each_scaled_by_their_own_exams(manifest, tmp
         assert (t2[scanner].mean(), t2[scanner].std()) == pytest.approx((0, 1), abs=1e-3)
 
 
-def test_the_prostate_study_shows_that_scaling_helps(manifest, tmp_path, monkeypatch):
+def test_the_prostate_study_shows_that_scaling_helps(tmp_path, monkeypatch):
     small = {
         "matching": {"draws": 1, "source_voxels": 200, "target_voxels": 200},
         "training_voxels": 400,
     }
     monkeypatch.setattr(prostate, "PAPER", PAPER | small)
     monkeypatch.setattr(prostate, "SHARES_KEPT", (0.25,))
-    prostate.main(manifest, out=tmp_path)
+    prostate.main(prostate_da.simulate(tmp_path / "cohort", seed=5, exams=(4, 3)), out=tmp_path)
     title, _, _, _, *rows = (tmp_path / "methods.md").read_text().splitlines()
     pooled = {row.split()[1]: float(row.split()[-2]) for row in rows}
     assert "simulated" in title

@@ -97,8 +97,8 @@ def test_a_sequence_that_the_model_needs_is_asked_for(cohort, model, out):
         prostate_da.predict(model, cohort.manifest, out)
 
 
-@pytest.mark.parametrize("suffix", [".nii.gz", ".mha", ".nrrd", ""], ids=lambda s: s or "dicom")
-def test_every_format_and_axis_order_gives_the_same_map_in_space(cohort, tmp_path, suffix):
+def test_every_format_and_axis_order_gives_the_same_map_in_space(cohort, tmp_path):
+    """Formats take turns. tests/exams/test_loading.py loads each in every order."""
     columns = "t2", "adc", "mask", "zones"
     x, y, z = np.argwhere(cohort.image(FIRST, "mask")).mean(axis=0).astype(int)
     for column in "t2", "mask", "zones", "lesions":  # A small part of the exam, for speed.
@@ -111,6 +111,7 @@ def test_every_format_and_axis_order_gives_the_same_map_in_space(cohort, tmp_pat
     rows = []
     for number in range(len(AXIS_ORDERS)):
         row = {"case": f"order-{number}", "scanner": "3T"}
+        suffix = [".nii.gz", ".mha", ".nrrd", ""][number % 4]
         for shift, (column, volume) in enumerate(zip(columns, volumes, strict=True)):
             # Each file of the exam has an order of its own, and masks are never classic DICOM.
             stored = reordered(volume, *AXIS_ORDERS[(number + 13 * shift) % len(AXIS_ORDERS)])
