@@ -1,7 +1,11 @@
 """Small DICOM studies and file trees for the tests of `scan`."""
 
+import shutil
+
+import pydicom
 from pydicom.uid import RTStructureSetStorage, SegmentationStorage
 
+from prostate_da.imaging.read import source_files
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.workflow.scan import scan
 from tests.imaging.builders import (
@@ -69,3 +73,18 @@ def scanned(folder):
     found = scan(folder, folder / "manifest.csv")
     exams = {exam.case: exam for exam in read_manifest(found.manifest).exams}
     return exams, "\n".join(str(f) for f in found.findings if f.severity == "warning")
+
+
+def series_numbers(exam):
+    def numbers(source):
+        headers = (pydicom.dcmread(p, specific_tags=["SeriesNumber"]) for p in source_files(source))
+        return sorted({int(header.SeriesNumber) for header in headers})
+
+    return {name: numbers(source) for name, source in exam.sequences.items()}
+
+
+def flatten(files, folder):
+    folder.mkdir()
+    for index, path in enumerate(files):
+        shutil.copy(path, folder / f"{index * 7919 % 10007}")
+    return folder
