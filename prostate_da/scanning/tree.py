@@ -6,9 +6,9 @@ from pathlib import Path
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.dicom.archive import is_zip
-from prostate_da.imaging.dicom.series import folder_files
+from prostate_da.imaging.dicom.series import as_skipped
+from prostate_da.imaging.dicom.tree import walk
 from prostate_da.imaging.read import format_of
-from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import name_key
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.layouts import i2cvb, link_prostatex, picai, prostate158
@@ -27,7 +27,8 @@ def find_exams(folder: Path, findings: list[Finding]) -> list[FoundExam]:
     if not (root.is_dir() or is_zip(root)):
         message = "this is not a folder or a ZIP"
         raise InputError(message, "Name the folder of the exams.", file=folder)
-    files = folder_files(Source(root))
+    files, _, unopened = walk(root)
+    findings += map(as_skipped, unopened)
     findings += _unopened_archives(files)
     loose = files
     if is_zip(root):

@@ -301,3 +301,21 @@ def test_only_a_findings_file_holds_a_file_name(tmp_path):
     (finding,) = findings
     assert finding.file == str(tmp_path / "SURNAME_ref.dcm")
     assert "SURNAME" not in finding.message + finding.remedy
+
+
+def test_a_deflated_file_is_not_inflated_far_past_its_header(tmp_path):
+    (dataset,) = mr_slices(random_volume(oblique_grid((40, 36, 1))))
+    dataset.file_meta.TransferSyntaxUID = syntaxes.DeflatedExplicitVRLittleEndian
+    dataset.DataSetTrailingPadding = bytes(2**21)
+    (path,) = save_datasets(tmp_path, [dataset])
+    with pytest.raises(InputError, match=r"inflates to far more than the [34],\d\d\d bytes"):
+        read_3d(Source(path), [])
+
+
+def test_the_reader_warns_of_a_link_that_may_have_been_the_last_slice(tmp_path):
+    *_, last = save_datasets(tmp_path, mr_slices(random_volume(oblique_grid((8, 8, 4)))))
+    last.unlink()
+    last.symlink_to(tmp_path / "unmounted")
+    findings = []
+    assert 3 in read_3d(Source(tmp_path), findings).grid.shape
+    assert [each.file for each in findings if "leads nowhere" in each.message] == [str(last)]

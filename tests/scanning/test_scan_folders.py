@@ -1,6 +1,7 @@
 """From a tree of DICOM files to the manifest's cases, and what `scan` says of the rest."""
 
 import gc
+import os
 import shutil
 
 import pytest
@@ -11,6 +12,7 @@ from prostate_da.imaging.read import read_3d
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.scanning import studies
+from prostate_da.scanning.tree import find_exams
 from prostate_da.workflow.scan import scan
 from tests.scanning.studies import (
     ADC,
@@ -26,6 +28,23 @@ from tests.scanning.studies import (
 def test_a_series_exported_twice_is_used_once(home):
     shutil.copytree(home / "1", home / "copy")
     assert scanned(home.parent)[0]["p1"].sequences == {"t2": Source(home / "1")}
+
+
+def test_a_folder_that_may_not_be_listed_and_a_dead_link_are_named(home, monkeypatch):
+    locked, link, scandir = home.parent / "p2", home.parent / "p3", os.scandir
+    locked.mkdir()
+    link.symlink_to(home / "unmounted")
+
+    def refusing(path):  # Permissions do not stop root, as in CI.
+        if path == str(locked):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    findings = []
+    assert [exam.case for exam in find_exams(home.parent, findings)] == ["p1"]
+    told = {each.file: each.message for each in findings if each.severity == "warning"}
+    assert "Permission denied" in told[str(locked)] and "leads nowhere" in told[str(link)]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from pydicom.uid import (
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.dicom import tags
+from prostate_da.imaging.dicom.deflated import check_inflated_size
 from prostate_da.imaging.guards import COPY_AGAIN, check_complete, check_size, reading
 
 _SHORTEST_ELEMENT_HEADER_BYTES = 8
@@ -112,6 +113,7 @@ def group_finder(dataset: Dataset, own: Dataset) -> Callable[[str], Dataset]:
 
 
 def _parse(stream: BinaryIO, pixels: bool) -> Dataset:
+    check_inflated_size(stream)
     dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         is_implicit = dataset.original_encoding[0]

@@ -99,7 +99,7 @@ def folder_files(source: Source) -> list[Path]:
         by_series = files_by_series(source.path, uids)
         if all(uid in by_series for uid in uids):
             return [file.path for uid in uids for file in by_series[uid]]
-    return walk(source.path)[0]
+    return walk(source.path).files
 
 
 def _same_protocol(one: Frame, other: Frame) -> bool:

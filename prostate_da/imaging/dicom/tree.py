@@ -1,11 +1,14 @@
 """The DICOM files of a folder tree or ZIP, each parsed once however many manifest cells name it."""
 
 import os
+import stat
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
+from prostate_da.errors import Finding
 from prostate_da.imaging.dicom.archive import is_zip, members
 from prostate_da.imaging.dicom.frames import DicomFile, read_file
 
@@ -27,22 +30,45 @@ def files_by_series(root: Path, uids: Sequence[str] = ()) -> dict[str, list[Dico
         return tree.by_series
 
 
-def walk(root: Path) -> tuple[list[Path], list[Path]]:
+class Listing(NamedTuple):
+    """`unopened` warns of each folder or link that might have held more files."""
+
+    files: list[Path]
+    folders: list[Path]
+    unopened: list[Finding]
+
+
+def walk(root: Path) -> Listing:
     """The visible files and the folders of a tree, sorted. Linked folders are followed once."""
     if is_zip(root):
-        return members(root), [root]
+        return Listing(members(root), [root], [])
     if not root.is_dir():
-        return [root], []
-    files: list[Path] = []
+        return Listing([root], [], [])
+    paths: list[Path] = []
     folders: dict[Path, Path] = {}
-    for name, subfolders, file_names in os.walk(root, followlinks=True):
+    errors: list[OSError] = []
+    for name, subfolders, file_names in os.walk(root, onerror=errors.append, followlinks=True):
         folder = Path(name)
         if folders.setdefault(folder.resolve(), folder) != folder:
             subfolders.clear()
             continue
         subfolders[:] = sorted(sub for sub in subfolders if not sub.startswith("."))
-        files += [folder / file for file in sorted(file_names) if not file.startswith(".")]
-    return [path for path in files if path.is_file()], list(folders.values())
+        paths += [folder / file for file in sorted(file_names) if not file.startswith(".")]
+    files = []
+    for path in paths:
+        try:
+            files += [path] * stat.S_ISREG(path.stat().st_mode)
+        except OSError as error:
+            errors.append(error)
+    return Listing(files, list(folders.values()), list(map(_unopened, errors)))
+
+
+def _unopened(error: OSError) -> Finding:
+    if isinstance(error, FileNotFoundError):
+        message, remedy = "it is a link that leads nowhere", "Fetch or mount what it links to."
+    else:
+        message, remedy = f"it cannot be opened ({error.strerror})", "Make it readable."
+    return Finding("warning", message, remedy, file=error.filename)
 
 
 class _Tree:
@@ -62,12 +88,13 @@ class _Tree:
 
     def update(self) -> None:
         """Parse the files that are new or changed."""
-        files, folders = walk(self.root)
+        files, folders, unopened = walk(self.root)
         stamps = {path: _stamp(path) for path in folders + files}
         known = {path for path in self._parsed if stamps.get(path) == self._stamps[path]}
         parsed = {path: self._parsed[path] if path in known else read_file(path) for path in files}
         by_series: dict[str, list[DicomFile]] = {}
-        for file in filter(None, parsed.values()):
+        unread = (DicomFile(Path(each.file), "", damage=each) for each in unopened)
+        for file in (*filter(None, parsed.values()), *unread):
             by_series.setdefault(file.series_uid, []).append(file)
         self.by_series, self._parsed = by_series, parsed
         self._stamps, self._folders = stamps, folders
