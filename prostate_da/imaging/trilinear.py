@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prostate_da.jit import kernel
+from prostate_da.jit import kernel, kernel_with
 
 
 def interpolated(data: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -31,6 +31,14 @@ def _between(low: np.float32, high: np.float32, weight: np.float32) -> np.float3
 
 @kernel
 def _fill(data: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    if out.shape[3] == 1:  # As a constant, it lets the compiler drop the loops over time.
+        _fill_frames(data, matrix, out, 1)
+    else:
+        _fill_frames(data, matrix, out, out.shape[3])
+
+
+@kernel_with(forceinline=True)
+def _fill_frames(data: np.ndarray, matrix: np.ndarray, out: np.ndarray, frames: int) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             z = matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 3]
@@ -40,14 +48,14 @@ def _fill(data: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
                 z0, z1, wz = _neighbours(z + matrix[0, 2] * k, data.shape[0])
                 y0, y1, wy = _neighbours(y + matrix[1, 2] * k, data.shape[1])
                 x0, x1, wx = _neighbours(x + matrix[2, 2] * k, data.shape[2])
-                for t in range(out.shape[3]):
+                for t in range(frames):
                     out[i, j, k, t] = _between(
                         _between(data[z0, y0, x0, t], data[z0, y0, x1, t], wx),
                         _between(data[z0, y1, x0, t], data[z0, y1, x1, t], wx),
                         wy,
                     )
                 # An exam's sequences often share their slices, and then the second adds nothing.
-                for t in range(out.shape[3] if z1 > z0 else 0):
+                for t in range(frames if z1 > z0 else 0):
                     above = _between(
                         _between(data[z1, y0, x0, t], data[z1, y0, x1, t], wx),
                         _between(data[z1, y1, x0, t], data[z1, y1, x1, t], wx),
