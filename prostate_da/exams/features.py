@@ -30,8 +30,7 @@ def compute_features(record: ExamRecord, plan: FeaturePlan) -> ExamFeatures:
 def anatomy_for_maps(exam: PreparedExam, plan: FeaturePlan) -> Anatomy:
     """With the ADC that describes candidates, and the ceiling of the search beyond the mask."""
     anatomy = exam.anatomy
-    is_adc = not any(each.sequence == "adc" and each.kind != "noise" for each in plan.corrections)
-    if "adc" in exam.images and is_adc:
+    if "adc" in exam.images and not plan.rescales_adc:
         adc = exam.plane.blend().of(exam.images["adc"][exam.plane.mask, None])[:, 0]
         anatomy = replace(anatomy, adc=on_mask(anatomy.mask, adc))
     # ADC alone cannot tell cancer from muscle.

@@ -137,7 +137,7 @@ def _require_no_stray_map(out: Path, known: set[str]) -> None:
 
 
 def _require_replaceable(out: Path, earlier: Record, job: Record, overwrite: bool) -> None:
-    if earlier["command"] == "run" != job["command"]:
+    if earlier["command"] == "run" != job["command"] and (out / "model.pda").exists():
         raise InputError(
             "this folder holds a run, whose model would be lost",
             f"Choose another folder, such as --out {out / 'predicted'}.",

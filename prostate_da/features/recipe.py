@@ -34,3 +34,8 @@ class FeaturePlan:
     def for_source(self) -> FeaturePlan:
         """What the target lacks, the source must do without."""
         return replace(self, corrections=tuple(c for c in self.corrections if c.kind == "left out"))
+
+    @property
+    def rescales_adc(self) -> bool:
+        """Whether the stored values were found not to be the ADC in its usual units."""
+        return any(each.sequence == "adc" and each.kind != "noise" for each in self.corrections)

@@ -9,14 +9,16 @@ import numpy as np
 
 from prostate_da.adaptation.classifier import Calibration, Classifier
 from prostate_da.adaptation.scorer import logit, sigmoid
-from prostate_da.errors import InputError
+from prostate_da.errors import InputError, raise_errors
 from prostate_da.exams.exam import Anatomy, ExamFeatures
 from prostate_da.exams.features import compute_features
 from prostate_da.exams.in_memory import exam_record, nibabel_image
+from prostate_da.features.corrections import Correction
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.features.smoothing import MaskSmoother
 from prostate_da.manifest.records import ExamRecord
+from prostate_da.model.adc_level import adc_level_errors
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.segmentation.gland_file import with_mask
 
@@ -74,7 +76,15 @@ class Model:
         return nibabel_image(anatomy, self.probability(features.table, features.names, anatomy))
 
     def features_of(self, record: ExamRecord) -> ExamFeatures:
-        return compute_features(record, self.plan)
+        features = compute_features(record, self.plan)
+        if self.reads_true_adc:
+            raise_errors(adc_level_errors(record.case, features.profile, self.usual_profile))
+        return features
+
+    @property
+    def reads_true_adc(self) -> bool:
+        is_left_out = Correction("adc", "left out") in self.plan.corrections
+        return self.classifier.prior is not None and not is_left_out
 
     def probability(self, table: np.ndarray, names: Sequence[str], anatomy: Anatomy) -> np.ndarray:
         """The probability of cancer for each row of one exam's table, whose columns are `names`."""

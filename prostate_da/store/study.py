@@ -15,6 +15,7 @@ from prostate_da.exams.hashes import HashedRecord
 from prostate_da.features.images import WorkingImages
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_writable
+from prostate_da.model.adc_level import TRUE_ADC, adc_level_errors
 from prostate_da.model.comparisons import all_feature_models
 from prostate_da.model.fit import Fit, SourceExam, fit_model
 from prostate_da.model.intensities import Intensities
@@ -62,7 +63,7 @@ class StoredStudy:
         if settings.adaptation == "auto" and plan.sequences:
             sides = (_intensities(side, scheduler) for side in (exams, self.target))
             plan = with_corrections(plan, find_corrections(*sides))
-        return fit_model(
+        fit = fit_model(
             self._domains(plan, settings, scheduler),
             source,
             [exam.profile for exam in self.target],
@@ -72,6 +73,9 @@ class StoredStudy:
             ranking=ranking,
             map_exams=partial(map_exams, description="Calibrating", scheduler=scheduler),
         )
+        if settings.adaptation == "auto" and fit.model.reads_true_adc:
+            _require_true_adc(exams, self.target, fit.model)
+        return fit
 
     def baselines(
         self, fit: Fit, settings: FitSettings, scheduler: str | None = None
@@ -134,6 +138,21 @@ def _exam_intensities(exam: StoredExam) -> Intensities:
 
 def _arrays(labelled: LabelledExam, plan: FeaturePlan) -> tuple[np.ndarray, np.ndarray, Anatomy]:
     return labelled.exam.table(plan), labelled.labels(), labelled.exam.anatomy()
+
+
+def _require_true_adc(
+    source: Sequence[StoredExam], target: Sequence[StoredExam], model: Model
+) -> None:
+    """The target's may be in any units, if a correction has brought them to the source's."""
+    of_target = model.usual_profile if model.plan.rescales_adc else TRUE_ADC
+    raise_errors(
+        [
+            error
+            for exams, expected in ((source, TRUE_ADC), (target, of_target))
+            for exam in exams
+            for error in adc_level_errors(exam.case, exam.profile, expected)
+        ]
+    )
 
 
 def _require_both_classes(source: Sequence[LabelledExam]) -> None:

@@ -33,6 +33,24 @@ def test_a_sequence_of_pure_noise_is_left_out(cohort, out):
     assert not [name for name in result.selected_features if name.startswith("dwi.")]
 
 
+def test_one_adc_in_other_units_is_refused_by_run_and_predict(cohort, baseline, out):
+    cohort.save(LAST, "adc", cohort.image(LAST, "adc") / 10)
+    refusal = rf"(?s){LAST}.*ADC values are 0\.\d+ times those expected"
+    with pytest.raises(InputError, match=refusal):
+        cohort.run_for_maps(out)
+    with pytest.raises(InputError, match=refusal):
+        prostate_da.predict(baseline.out / "model.pda", cohort.manifest, out, scanner="3T")
+    assert len(list(out.glob("maps/*_probability.nii.gz"))) == len(TARGET_CASES) - 1
+
+
+def test_a_whole_targets_adc_in_other_units_is_corrected_but_a_sources_is_refused(cohort, out):
+    for case in TARGET_CASES:
+        cohort.save(case, "adc", cohort.image(case, "adc") / 10)
+    assert "ADC" in cohort.run_for_maps(out / "a").scanner_change
+    with pytest.raises(InputError, match=f"(?s){FIRST}.*in other units"):
+        prostate_da.run(cohort.manifest, source="3T", target="1.5T", out=out / "b")
+
+
 def test_motion_is_reported_in_mm(cohort, out):
     for column in "adc", "dwi":
         cohort.save(LAST, column, np.roll(cohort.image(LAST, column), 4, axis=0))

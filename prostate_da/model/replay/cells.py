@@ -33,10 +33,10 @@ class Tiling:
         self._voxels = MaskSmoother(mask, spacing_mm)
         spacing_mm = self._voxels.spacing_mm
         widths = np.array([1, *np.maximum(np.rint(CELL_MM / spacing_mm[1:]), 1)], int)
-        places = tuple(np.array(np.nonzero(self._voxels.mask)) // widths[:, None])
-        cell_mask = np.zeros([index.max() + 1 for index in places], bool)
-        cell_mask[places] = True
-        self._cell_of = (np.cumsum(cell_mask) - 1).reshape(cell_mask.shape)[places]
+        cell_indices = tuple(np.array(np.nonzero(self._voxels.mask)) // widths[:, None])
+        cell_mask = np.zeros([index.max() + 1 for index in cell_indices], bool)
+        cell_mask[cell_indices] = True
+        self._cell_of = (np.cumsum(cell_mask) - 1).reshape(cell_mask.shape)[cell_indices]
         self._counts = np.bincount(self._cell_of)
         fill = (self._counts / widths.prod()).astype(np.float32)
         self.cells = Cells(MaskSmoother(cell_mask, spacing_mm * widths), fill)
