@@ -9,7 +9,7 @@ from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.scorer import Scorer, sigmoid
 from prostate_da.jit import kernel
 
-_BATCH_ROWS = 1000  # So that a batch stays in the processor's cache.
+_BATCH_ROWS = 480  # So that a batch stays in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)

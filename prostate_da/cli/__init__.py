@@ -1,5 +1,7 @@
 """The `prostate-da` command. Commands import their work late, so that `--help` stays quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -25,6 +27,7 @@ from prostate_da.cli.options import StrictCommand
 from prostate_da.errors import InputError
 
 _MOST_ERRORS_PRINTED = 25
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 
@@ -57,6 +60,9 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # The libraries' objects all live on, and searching them for garbage takes a second of each run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A log's encoding may lack a case's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -28,14 +28,19 @@ def described(
     detections, candidates = found
     names = zone_names or zone_names_of(anatomy)
     regions = candidate_voxels(detections, anatomy.grid, candidates)
+    gland = np.argwhere(anatomy.mask)
     return detections, [
-        _described(candidate, voxels, anatomy, names)
+        _described(candidate, voxels, gland, anatomy, names)
         for candidate, voxels in zip(candidates, regions, strict=True)
     ]
 
 
 def _described(
-    candidate: Candidate, voxels: np.ndarray, anatomy: Anatomy, zone_names: Mapping[int, str]
+    candidate: Candidate,
+    voxels: np.ndarray,
+    gland: np.ndarray,
+    anatomy: Anatomy,
+    zone_names: Mapping[int, str],
 ) -> Candidate:
     sections = {index: voxels[voxels[:, 0] == index, 1:] for index in np.unique(voxels[:, 0])}
     diameters_mm = (_diameter_mm(each, anatomy.grid.spacing_mm[1:]) for each in sections.values())
@@ -43,8 +48,8 @@ def _described(
     if candidate.zone:
         name = zone_names.get(candidate.zone, f"zone {candidate.zone}")
         candidate = replace(candidate, zone_name=name)
-    if anatomy.mask.any():
-        side, level, depth = _place(voxels, anatomy)
+    if len(gland):
+        side, level, depth = _place(voxels, gland, anatomy)
         candidate = replace(candidate, side=side, level=level, depth=depth)
     if anatomy.image_numbers is not None:
         middle = voxels[:, 0].mean()
@@ -57,9 +62,8 @@ def _described(
     return candidate
 
 
-def _place(voxels: np.ndarray, anatomy: Anatomy) -> tuple[str, str, str]:
+def _place(voxels: np.ndarray, gland: np.ndarray, anatomy: Anatomy) -> tuple[str, str, str]:
     """Side and depth are measured from the gland's centre in the candidate's own slices."""
-    gland = np.argwhere(anatomy.mask)
     first, last = gland[0, 0], gland[-1, 0]
     height = (np.clip(voxels[:, 0].mean(), first, last) - first + 0.5) / (last - first + 1)
     beside = gland[np.isin(gland[:, 0], voxels[:, 0])]

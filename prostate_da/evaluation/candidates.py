@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from prostate_da.files import write_csv
+from prostate_da.imaging.geometry import nonzero_box
 from prostate_da.imaging.volume import Grid
 
 SHARE_OF_PEAK = 0.4
@@ -76,6 +77,17 @@ def find_candidates(
     return detections, candidates
 
 
+def numbered(detections: np.ndarray) -> tuple[np.ndarray, int]:
+    """A number from 1 for each connected region that is not 0, and how many there are."""
+    flagged = detections != 0
+    labels = np.zeros(flagged.shape, np.int32)
+    if not flagged.any():
+        return labels, 0
+    box = nonzero_box(flagged)
+    labels[box], count = ndimage.label(flagged[box], NEIGHBOURS)
+    return labels, count
+
+
 def candidate_at(
     indices: np.ndarray, peak: float, grid: Grid, zones: np.ndarray | None = None
 ) -> Candidate:
@@ -92,7 +104,7 @@ def candidate_voxels(
     detections: np.ndarray, grid: Grid, candidates: Sequence[Candidate]
 ) -> list[np.ndarray]:
     """Each candidate's voxel indices, found by position and size since scores may tie."""
-    labels, _ = ndimage.label(detections, NEIGHBOURS)
+    labels, _ = numbered(detections)
     regions = [np.column_stack(at) for at in ndimage.value_indices(labels, ignore_value=0).values()]
     found = np.array([_whereabouts(candidate_at(region, 0, grid)) for region in regions])
     return [regions[np.abs(found - _whereabouts(each)).sum(axis=1).argmin()] for each in candidates]
@@ -133,7 +145,7 @@ def _hills(probability: np.ndarray, fewest_voxels: float) -> Iterator[tuple[floa
         peak = float(unvisited[summit])
         if peak < LOWEST_PEAK:
             return
-        regions, _ = ndimage.label(heights >= SHARE_OF_PEAK * peak, NEIGHBOURS)
+        regions, _ = numbered(heights >= SHARE_OF_PEAK * peak)
         hill = regions == regions[summit]
         unvisited[hill] = 0
         # A region that reaches a higher candidate is only that candidate's flank.

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
-from prostate_da.evaluation.candidates import NEIGHBOURS
+from prostate_da.evaluation.candidates import numbered
 from prostate_da.evaluation.roc import Curve, SortedScores, volumes_at
 from prostate_da.exams.outlines import Outlines
 
@@ -34,7 +33,7 @@ class Detections:
 def match_lesions(detection_map: np.ndarray, outlines: Outlines) -> Detections:
     """Pair candidates with lesions one to one: most pairs first, then most overlap."""
     lesion_of = outlines.numbers()
-    candidate_of, candidate_count = ndimage.label(detection_map, NEIGHBOURS)
+    candidate_of, candidate_count = numbered(detection_map)
     flagged = candidate_of > 0
     scores = np.zeros(candidate_count + 1)
     np.maximum.at(scores, candidate_of[flagged], detection_map[flagged])

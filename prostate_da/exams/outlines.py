@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prostate_da.imaging.geometry import nonzero_box
+
 
 @dataclass(frozen=True, eq=False)
 class Outlines:
@@ -17,7 +19,11 @@ class Outlines:
 
     @classmethod
     def of(cls, labels: np.ndarray) -> Outlines:
-        return cls(np.argwhere(labels), labels[labels != 0].astype(int))
+        if not labels.any():
+            return cls(np.zeros((0, 3), int), np.zeros(0, int))
+        box = nonzero_box(labels)  # A whole T2 is slow to search voxel by voxel.
+        voxels = np.argwhere(labels[box]) + [side.start for side in box]
+        return cls(voxels, labels[tuple(voxels.T)].astype(int))
 
     def values_in(self, array: np.ndarray) -> np.ndarray:
         """The array's value at each voxel, and 0 beyond its edges."""

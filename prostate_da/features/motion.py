@@ -94,8 +94,12 @@ class _ShiftSearch:
         return np.asarray((detail > edges[:, None, None, None]).sum(axis=0, dtype=np.uint8))
 
     def _information(self, binned: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        reach = int(np.abs(shifts).max())
+        padded = np.pad(binned, ((0, 0), (reach, reach), (reach, reach)), "edge")
+        starts = np.ravel_multi_index(self._voxels, padded.shape).astype(np.uint64)
         counts = np.zeros((len(shifts), BINS, BINS), np.int32)
-        _count_pairs(self._t2_bins, binned, *self._voxels, shifts, counts)
+        offsets = (shifts + reach) @ [padded.shape[2], 1]
+        _count_pairs(self._t2_bins, padded.ravel(), starts, offsets, counts)
         joint = counts / len(self._t2_bins)
         return _entropy(joint.sum(axis=1)) + _entropy(joint.sum(axis=2)) - _entropy(joint)
 
@@ -113,14 +117,11 @@ def _entropy(shares: np.ndarray) -> np.ndarray:
 def _count_pairs(
     fixed: np.ndarray,
     moving: np.ndarray,
-    slices: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    shifts: np.ndarray,
+    starts: np.ndarray,
+    offsets: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    for index in range(len(shifts)):
+    for index in range(len(offsets)):
+        shifted, joint = moving[offsets[index] :], counts[index]
         for voxel in range(len(fixed)):
-            row = min(max(rows[voxel] + shifts[index, 0], 0), moving.shape[1] - 1)
-            column = min(max(columns[voxel] + shifts[index, 1], 0), moving.shape[2] - 1)
-            counts[index, fixed[voxel], moving[slices[voxel], row, column]] += 1
+            joint[fixed[voxel], shifted[starts[voxel]]] += 1

@@ -1,11 +1,11 @@
 """gzip and zlib streams, decompressed only as far as an image's header declares."""
 
-import zlib
+from isal import isal_zlib  # As zlib, and over twice as fast.
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.imaging.guards import COPY_AGAIN
 
-_ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
+_ZLIB_OR_GZIP = isal_zlib.MAX_WBITS | 32
 # Damage can lengthen a stream, and the checksum that shows it comes last.
 _SLACK_BYTES = 2**20
 
@@ -18,7 +18,7 @@ def decompressed(packed: bytes, declared_bytes: int, findings: list[Finding]) ->
     """What the stream holds, up to a little past `declared_bytes`, with its checksum tested."""
     parts, room = [], declared_bytes + _SLACK_BYTES
     while packed and room > _SLACK_BYTES:  # Tools such as bgzip write many streams, end to end.
-        stream = zlib.decompressobj(_ZLIB_OR_GZIP)
+        stream = isal_zlib.decompressobj(_ZLIB_OR_GZIP)
         parts.append(stream.decompress(packed, room))
         packed, room = stream.unused_data, room - len(parts[-1])
         if room and not stream.eof:

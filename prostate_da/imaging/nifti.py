@@ -8,6 +8,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.files import atomic_path
@@ -41,7 +42,7 @@ def write_nifti(path: Path, volume: Volume, *comments: str) -> None:
     image = nifti_image(volume, *comments)
     with atomic_path(path) as partial, partial.open("wb") as file:
         is_packed = path.suffix == ".gz"
-        with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream:
+        with igzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream:
             image.to_stream(stream)
 
 
