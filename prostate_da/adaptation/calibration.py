@@ -17,8 +17,6 @@ SCORED_VOXELS = 100_000  # Plenty for two parameters.
 OWN_ODDS_PATIENTS = 3
 # All but none: it only keeps the slope finite where the classes do not overlap.
 _PENALTY = 2e-4
-# Dice is flat around its best, whose place is luck. The middle of that plateau holds still.
-_NEARLY_BEST = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +66,11 @@ def calibrate(adapted: Adapted, parts: Sequence[Scores], target_rate: float | No
         shares = [cancers, OWN_ODDS_PATIENTS]
         line = np.average([astuple(fitted), astuple(calibration)], axis=0, weights=shares)
         calibration = Calibration(*line.tolist())
-    threshold = best_dice_threshold(calibration.probability(scores.log_odds), scores)
+    dice, threshold = best_dice(calibration.probability(scores.log_odds), scores)
+    if fitted:
+        # A voxel raises the expected Dice if its probability is above half of that Dice. And Dice
+        # is flat around its best, so the best value holds still where its place is luck.
+        threshold = dice / 2
     if target_rate is not None:
         shift = float(logit(target_rate) - logit(source_rate))
         calibration = Calibration(calibration.slope, calibration.intercept + shift)
@@ -76,12 +78,13 @@ def calibrate(adapted: Adapted, parts: Sequence[Scores], target_rate: float | No
     return Calibrated(calibration, threshold, fitted is not None, source_rate)
 
 
-def best_dice_threshold(probability: np.ndarray, scores: Scores) -> float:
+def best_dice(probability: np.ndarray, scores: Scores) -> tuple[float, float]:
+    """The highest Dice at any threshold, and that threshold."""
     order = np.argsort(-probability, kind="stable")
     flagged = np.cumsum(scores.weights[order])
     hits = np.cumsum((scores.weights * scores.labels)[order])
     dice = 2 * hits / (flagged + hits[-1])
-    return float(np.median(probability[order[dice >= _NEARLY_BEST * dice.max()]]))
+    return float(dice.max()), float(probability[order[dice.argmax()]])
 
 
 def _platt(scores: Scores) -> Calibration | None:

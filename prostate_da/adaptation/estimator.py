@@ -42,7 +42,7 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
     classes_ : the two labels.
     ranking_ : the `Ranking` of the features by stability.
     support_ : whether each column was selected.
-    threshold_ : a probability with about the best Dice on held-out source groups.
+    threshold_ : the probability above which a row raises the expected Dice, on source groups.
 
     Examples
     --------

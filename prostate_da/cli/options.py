@@ -13,7 +13,7 @@ Scheduler = Annotated[
 ]
 Cache = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="Where features are kept. Default: your cache folder."),
+    typer.Option(metavar="DIR", help="Where prepared exams are kept. Default: your cache folder."),
 ]
 Overwrite = Annotated[
     bool,

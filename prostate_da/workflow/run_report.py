@@ -120,7 +120,6 @@ def pipeline_lines(fit: Fit, settings: Settings, also_trained: Sequence[str]) ->
 
 
 def threshold_origin(fit: Fit) -> str:
-    patients = (
-        "held-out source patients" if fit.calibrated.confirmed else "the source's training patients"
-    )
-    return f"It is the operating point that gave about the best Dice on {patients}."
+    if fit.calibrated.confirmed:
+        return "It is the operating point with the best expected Dice on held-out source patients."
+    return "It is the operating point that gave the best Dice on the source's training patients."

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.special import expit, logit
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_recall_curve
 
-from prostate_da.adaptation.calibration import Scores, best_dice_threshold, calibrate
+from prostate_da.adaptation.calibration import Scores, best_dice, calibrate
 
 SEPARATION = 2.5
 
@@ -61,9 +61,19 @@ def test_with_no_held_out_patient_the_sampling_is_still_corrected_for_and_the_us
     assert "too few to calibrate" in fitted.findings[0].message
 
 
-def test_the_threshold_is_the_middle_of_those_with_nearly_the_best_f1_of_scikit_learn():
+def test_the_best_dice_is_the_best_f1_of_scikit_learn():
     values, labels = scores(0.2, 0, 120)
     weights = np.random.default_rng(0).uniform(1, 9, 120)
     f1 = np.array([f1_score(labels, values >= cut, sample_weight=weights) for cut in values])
-    middle = np.median(values[f1 >= 0.97 * f1.max()])
-    assert best_dice_threshold(values, Scores(values, labels, weights)) == middle
+    best = best_dice(values, Scores(values, labels, weights))
+    assert best == pytest.approx((f1.max(), values[f1.argmax()]))
+
+
+@pytest.mark.parametrize("cancers", [2, 1000])
+@pytest.mark.parametrize("rate", [0.02, 0.2])
+def test_the_threshold_gives_about_the_best_f1_on_new_rows(rate, cancers):
+    fitted, (values, labels) = calibrated(rate, cancers=cancers), scores(rate, 1)
+    precision, recall, _ = precision_recall_curve(labels, values)
+    best = np.max(2 * precision * recall / (precision + recall + 1e-12))
+    flagged = fitted.calibration.probability(values) >= fitted.threshold
+    assert f1_score(labels, flagged) == pytest.approx(best, abs=0.01)
