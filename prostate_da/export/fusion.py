@@ -1,16 +1,16 @@
 """The map in colour on each T2 slice, as a picture that needs no overlay from its viewer."""
 
 import math
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from prostate_da.export.caveats import RESEARCH_ONLY, caveats_of
 from prostate_da.export.mapped_exam import MappedExam
+from prostate_da.fonts import font
 from prostate_da.imaging.geometry import directions, nonzero_box
 
 WHITE, GREY, AMBER = (255, 255, 255), (170, 170, 170), (255, 190, 60)
@@ -21,11 +21,6 @@ _LEAST_COLUMNS = 640  # For legible text.
 _HEADROOM = 1.2
 _THRESHOLD_IF_UNKNOWN = 0.5
 _LPS_ENDS = "RL", "AP", "FH"
-
-
-@cache
-def font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
 
 
 def notice_lines(exam: MappedExam) -> list[str]:

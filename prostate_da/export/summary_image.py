@@ -6,7 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from prostate_da import __version__
-from prostate_da.export.fusion import AMBER, GREY, WHITE, Fusion, font, notice_lines
+from prostate_da.export.fusion import AMBER, GREY, WHITE, Fusion, notice_lines
+from prostate_da.fonts import font
 from prostate_da.imaging.geometry import indices_at
 
 MOST_LISTED = 5

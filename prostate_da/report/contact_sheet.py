@@ -1,22 +1,21 @@
 """One picture of an exam: a row for each sequence, with its masks outlined."""
 
-import threading
+import math
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from PIL import Image, ImageColor, ImageDraw
 
 from prostate_da.exams.exam import Anatomy
-from prostate_da.report.drawing import save_figure
+from prostate_da.files import atomic_path
+from prostate_da.fonts import font
 
 SLICES_SHOWN = 7
-PANEL_INCHES = 2.0
-DOTS_PER_INCH = 100
+# In pixels: a panel's longer side, and the space between, left of and above the panels.
+PANEL, GAP, MARGIN, HEADING = 200, 4, 32, 70
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
 OUTLINE_COLOURS = {"zones": "#F0E442", "mask": "#56B4E9", "lesions": "#D55E00"}
-_DRAWING = threading.Lock()  # Matplotlib is not thread-safe.
+_TITLE_SIZE, _TEXT_SIZE = 18, 13
 
 
 def write_contact_sheet(
@@ -27,31 +26,36 @@ def write_contact_sheet(
     lesions: np.ndarray | None,
 ) -> None:
     """Write a PNG of `images`, which are 3D arrays on `anatomy.grid`."""
-    with _DRAWING:
-        save_figure(path, contact_sheet(title, anatomy, images, lesions), DOTS_PER_INCH)
+    with atomic_path(path) as partial:
+        contact_sheet(title, anatomy, images, lesions).save(partial, "PNG", compress_level=1)
 
 
 def contact_sheet(
     title: str, anatomy: Anatomy, images: dict[str, np.ndarray], lesions: np.ndarray | None
-) -> Figure:
+) -> Image.Image:
     given = {"zones": anatomy.zones, "mask": anatomy.mask, "lesions": lesions}
     outlines = {name: labels for name, labels in given.items() if labels is not None}
-    slices = shown_slices(anatomy.mask, lesions)
-    figure, panels = _layout(title, len(images), outlines)
-    _, row_mm, column_mm = anatomy.grid.spacing_mm
-    for row, (name, image) in zip(panels, images.items(), strict=True):
-        low, high = np.percentile(image[slices], [0.5, 99.8])
-        row[0].text(-0.04, 0.5, name, rotation=90, ha="right", **_on(row[0]))
-        for panel, index in zip(row, slices, strict=False):
-            panel.imshow(image[index], "gray", vmin=low, vmax=high, aspect=row_mm / column_mm)
-            for kind, labels in outlines.items():
-                _outline(panel, labels[index], OUTLINE_COLOURS[kind])
-    for panel, index in zip(panels[0], slices, strict=False):
+    slices, cell = shown_slices(anatomy.mask, lesions), PANEL + GAP
+    extent_mm = np.multiply(anatomy.mask.shape, anatomy.grid.spacing_mm)[:0:-1]
+    width, height = np.ceil(PANEL * extent_mm / extent_mm.max()).astype(int).tolist()
+    sheet = Image.new("RGB", (MARGIN + SLICES_SHOWN * cell, HEADING + len(images) * cell))
+    for row, (name, image) in enumerate(images.items()):
+        top, window = HEADING + row * cell, np.percentile(image[slices], [0.5, 99.8])
+        sheet.paste(_row_name(name), (0, top))
+        for column, index in enumerate(slices):
+            drawn = {kind: labels[index] for kind, labels in outlines.items()}
+            panel = _panel(image[index], window, drawn, (width, height))
+            left = MARGIN + column * cell
+            sheet.paste(panel, (left + (PANEL - width) // 2, top + (PANEL - height) // 2))
+    _write_heading(sheet, title, list(outlines))
+    draw, text = ImageDraw.Draw(sheet), font(_TEXT_SIZE)
+    for column, index in enumerate(slices):
         height_mm = anatomy.grid.positions_mm(np.r_[index, np.divide(anatomy.mask.shape[1:], 2)])[2]
-        panel.set_title(f"z = {height_mm:.0f} mm", color="white", fontsize=9, pad=3)
-        panel.text(0.02, 0.5, "R", ha="left", **_on(panel))
-        panel.text(0.98, 0.5, "L", ha="right", **_on(panel))
-    return figure
+        left, middle = MARGIN + column * cell, HEADING + PANEL / 2
+        draw.text((left + PANEL / 2, HEADING - GAP), f"z = {height_mm:.0f} mm", "white", text, "md")
+        draw.text((left + GAP, middle), "R", "white", text, "lm")
+        draw.text((left + PANEL - GAP, middle), "L", "white", text, "rm")
+    return sheet
 
 
 def shown_slices(mask: np.ndarray, lesions: np.ndarray | None) -> np.ndarray:
@@ -65,27 +69,6 @@ def shown_slices(mask: np.ndarray, lesions: np.ndarray | None) -> np.ndarray:
     return slices
 
 
-def _layout(title: str, rows: int, outlines: dict[str, np.ndarray]) -> tuple[Figure, np.ndarray]:
-    margin_inches, heading_inches = 0.35, 0.7
-    width = SLICES_SHOWN * PANEL_INCHES + margin_inches
-    height = rows * PANEL_INCHES + heading_inches
-    figure = Figure(figsize=(width, height), facecolor="black")
-    frame = {"left": margin_inches / width, "right": 0.998, "top": 1 - heading_inches / height}
-    gaps = {"bottom": 0.005, "wspace": 0.02, "hspace": 0.02}
-    panels = figure.subplots(rows, SLICES_SHOWN, squeeze=False, gridspec_kw=frame | gaps)
-    for panel in panels.flat:
-        panel.set_axis_off()
-    top = 1 - 0.1 / height
-    figure.text(frame["left"], top, title, color="white", va="top", size=13, parse_math=False)
-    keys = [Line2D([], [], color=OUTLINE_COLOURS[name], label=name) for name in outlines]
-    figure.legend(handles=keys, loc="upper right", ncols=3, frameon=False, labelcolor="white")
-    return figure, panels
-
-
-def _on(panel: Axes) -> dict:
-    return {"transform": panel.transAxes, "color": "white", "va": "center"}
-
-
 def voxel_edges(labels: np.ndarray) -> np.ndarray:
     """The edges between pixels of different labels, as segments of two (column, row) points."""
     padded = np.pad(labels, 1)
@@ -95,8 +78,31 @@ def voxel_edges(labels: np.ndarray) -> np.ndarray:
     return np.concatenate([above + across, beside + across[:, ::-1]]) - 0.5
 
 
-def _outline(panel: Axes, labels: np.ndarray, colour: str) -> None:
-    edges = voxel_edges(labels)
-    gaps = np.full((len(edges), 1, 2), np.nan)  # One broken line draws quicker than many.
-    points = np.concatenate([edges, gaps], axis=1).reshape(-1, 2)
-    panel.plot(*points.T, color=colour, linewidth=0.8, scalex=False, scaley=False)
+def _panel(
+    image: np.ndarray, window: np.ndarray, outlines: dict[str, np.ndarray], size: tuple[int, int]
+) -> Image.Image:
+    grey = np.rint(np.interp(image, window, [0, 255])).astype(np.uint8)
+    pixels = np.array(Image.fromarray(grey).resize(size, Image.Resampling.BILINEAR).convert("RGB"))
+    zoom = np.divide(size, image.shape[::-1])
+    for kind, labels in outlines.items():
+        # Edges are drawn, not shrunk with the image, so that the smallest lesion still shows.
+        starts, ends = (voxel_edges(labels).swapaxes(0, 1) + 0.5) * zoom
+        points = np.linspace(starts, ends, math.ceil(zoom.max()) + 1).reshape(-1, 2)
+        columns, rows = np.minimum(points.astype(int), np.subtract(size, 1)).T
+        pixels[rows, columns] = ImageColor.getrgb(OUTLINE_COLOURS[kind])
+    return Image.fromarray(pixels)
+
+
+def _row_name(name: str) -> Image.Image:
+    strip = Image.new("RGB", (PANEL, MARGIN))
+    ImageDraw.Draw(strip).text((PANEL / 2, MARGIN / 2), name, "white", font(_TEXT_SIZE), "mm")
+    return strip.transpose(Image.Transpose.ROTATE_90)
+
+
+def _write_heading(sheet: Image.Image, title: str, outlined: list[str]) -> None:
+    draw, right = ImageDraw.Draw(sheet), float(sheet.width)
+    draw.text((MARGIN, HEADING / 4), title, "white", font(_TITLE_SIZE), "lm")
+    for kind in reversed(outlined):
+        key = f"— {kind}    "
+        draw.text((right, HEADING / 4), key, OUTLINE_COLOURS[kind], font(_TITLE_SIZE), "rm")
+        right -= draw.textlength(key, font(_TITLE_SIZE))

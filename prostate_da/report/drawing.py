@@ -16,6 +16,7 @@ from prostate_da.files import atomic_path
 BLUE, ORANGE, GREEN, PINK, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"
 GREY = "#7b8794"
 _INK = "#323f4b"
+_DOTS_PER_INCH = 130
 _UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 _STYLE = {
     "font.size": 10.5,
@@ -72,10 +73,10 @@ def as_svg(figure: Figure, *, simulated: bool) -> str:
     return stream.getvalue()
 
 
-def save_figure(path: Path, figure: Figure, dots_per_inch: int = 130) -> None:
+def save_figure(path: Path, figure: Figure) -> None:
     """Write the figure in the format that `path` names."""
     with atomic_path(path) as partial:
-        _render(figure, partial, path.suffix.lower().removeprefix("."), dots_per_inch)
+        _render(figure, partial, path.suffix.lower().removeprefix("."), _DOTS_PER_INCH)
 
 
 def _render(
