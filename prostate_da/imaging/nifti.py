@@ -8,7 +8,6 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
-from isal import igzip
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.files import atomic_path
@@ -38,11 +37,11 @@ def nifti_image(volume: Volume, *comments: str) -> nib.Nifti1Image:
 
 
 def write_nifti(path: Path, volume: Volume, *comments: str) -> None:
-    """The same volume gives the same bytes."""
+    """The same volume gives the same bytes, which isal's faster compressor does not always do."""
     image = nifti_image(volume, *comments)
     with atomic_path(path) as partial, partial.open("wb") as file:
         is_packed = path.suffix == ".gz"
-        with igzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream:
+        with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream:
             image.to_stream(stream)
 
 
