@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from prostate_da.errors import Finding, InputError
-from prostate_da.evaluation.candidates import NEIGHBOURS, Candidate, candidate_at
+from prostate_da.evaluation.candidates import Candidate, candidate_at, numbered
 from prostate_da.evaluation.map_origin import SAME_PLACE_MM, has_same_voxels
 from prostate_da.imaging.geometry import distances_outside_mm
 from prostate_da.imaging.resample import resample
@@ -50,7 +50,7 @@ def _check_inside(volume: Volume, grid: Grid, path: Path) -> None:
 
 def candidates_in(detections: Volume) -> list[Candidate]:
     """The regions of a detection map, by falling score."""
-    regions, count = ndimage.label(detections.data, NEIGHBOURS)
+    regions, count = numbered(detections.data)
     if count > MOST_SEGMENTS:
         raise InputError(
             f"there are {count} separate lesion candidates; expected at most {MOST_SEGMENTS}",

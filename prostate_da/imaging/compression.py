@@ -7,7 +7,7 @@ from prostate_da.imaging.guards import COPY_AGAIN
 
 _ZLIB_OR_GZIP = isal_zlib.MAX_WBITS | 32
 # Damage can lengthen a stream, and the checksum that shows it comes last.
-_SLACK_BYTES = 2**20
+SLACK_BYTES = 2**20
 
 
 def is_gzip(content: bytes) -> bool:
@@ -16,8 +16,8 @@ def is_gzip(content: bytes) -> bool:
 
 def decompressed(packed: bytes, declared_bytes: int, findings: list[Finding]) -> bytes:
     """What the stream holds, up to a little past `declared_bytes`, with its checksum tested."""
-    parts, room = [], declared_bytes + _SLACK_BYTES
-    while packed and room > _SLACK_BYTES:  # Tools such as bgzip write many streams, end to end.
+    parts, room = [], declared_bytes + SLACK_BYTES
+    while packed and room > SLACK_BYTES:  # Tools such as bgzip write many streams, end to end.
         stream = isal_zlib.decompressobj(_ZLIB_OR_GZIP)
         parts.append(stream.decompress(packed, room))
         packed, room = stream.unused_data, room - len(parts[-1])

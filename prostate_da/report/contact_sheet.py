@@ -39,12 +39,15 @@ def contact_sheet(
     extent_mm = np.multiply(anatomy.mask.shape, anatomy.grid.spacing_mm)[:0:-1]
     width, height = np.ceil(PANEL * extent_mm / extent_mm.max()).astype(int).tolist()
     sheet = Image.new("RGB", (MARGIN + SLICES_SHOWN * cell, HEADING + len(images) * cell))
+    drawn = [
+        {kind: _outline_pixels(labels[index], (width, height)) for kind, labels in outlines.items()}
+        for index in slices
+    ]
     for row, (name, image) in enumerate(images.items()):
         top, window = HEADING + row * cell, np.percentile(image[slices], [0.5, 99.8])
         sheet.paste(_row_name(name), (0, top))
         for column, index in enumerate(slices):
-            drawn = {kind: labels[index] for kind, labels in outlines.items()}
-            panel = _panel(image[index], window, drawn, (width, height))
+            panel = _panel(image[index], window, drawn[column], (width, height))
             left = MARGIN + column * cell
             sheet.paste(panel, (left + (PANEL - width) // 2, top + (PANEL - height) // 2))
     _write_heading(sheet, title, list(outlines))
@@ -78,17 +81,20 @@ def voxel_edges(labels: np.ndarray) -> np.ndarray:
     return np.concatenate([above + across, beside + across[:, ::-1]]) - 0.5
 
 
+def _outline_pixels(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The edges' columns and rows in a panel. Shrinking `labels` could lose a small lesion."""
+    zoom = np.divide(size, labels.shape[::-1])
+    starts, ends = (voxel_edges(labels).swapaxes(0, 1) + 0.5) * zoom
+    points = np.linspace(starts, ends, math.ceil(zoom.max()) + 1).reshape(-1, 2)
+    return np.minimum(points.astype(int), np.subtract(size, 1)).T
+
+
 def _panel(
     image: np.ndarray, window: np.ndarray, outlines: dict[str, np.ndarray], size: tuple[int, int]
 ) -> Image.Image:
     grey = np.rint(np.interp(image, window, [0, 255])).astype(np.uint8)
     pixels = np.array(Image.fromarray(grey).resize(size, Image.Resampling.BILINEAR).convert("RGB"))
-    zoom = np.divide(size, image.shape[::-1])
-    for kind, labels in outlines.items():
-        # Edges are drawn, not shrunk with the image, so that the smallest lesion still shows.
-        starts, ends = (voxel_edges(labels).swapaxes(0, 1) + 0.5) * zoom
-        points = np.linspace(starts, ends, math.ceil(zoom.max()) + 1).reshape(-1, 2)
-        columns, rows = np.minimum(points.astype(int), np.subtract(size, 1)).T
+    for kind, (columns, rows) in outlines.items():
         pixels[rows, columns] = ImageColor.getrgb(OUTLINE_COLOURS[kind])
     return Image.fromarray(pixels)
 

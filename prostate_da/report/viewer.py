@@ -4,9 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import ndimage
 
-from prostate_da.evaluation.candidates import NEIGHBOURS, Candidate, candidate_voxels
+from prostate_da.evaluation.candidates import Candidate, candidate_voxels, numbered
 from prostate_da.evaluation.exam_results import ExamResult
 from prostate_da.evaluation.metrics import Json
 from prostate_da.exams.exam import Anatomy
@@ -120,7 +119,7 @@ class Scene:
         self._overlays["candidates"] = self._layer(self._cropped(labels), self._box)
 
     def _add_lesions(self, result: ExamResult, lesions: np.ndarray) -> None:
-        regions = ndimage.label(lesions, NEIGHBOURS)[0]
+        regions = numbered(lesions)[0]
         labels = np.where(lesions, (regions - 1) % TOP_LEVEL + 1, 0).astype(np.uint8)
         for lesion in result.lesions:
             voxel = np.array(lesion.centre_voxel)

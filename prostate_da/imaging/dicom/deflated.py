@@ -10,10 +10,10 @@ from pydicom.filereader import read_dataset, read_preamble
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from prostate_da.errors import InputError
+from prostate_da.imaging.compression import SLACK_BYTES
 from prostate_da.imaging.guards import COPY_AGAIN, check_size
 
 MOST_HEADER_BYTES = 2**26  # An RTSTRUCT is all header, and takes a few MiB.
-_SLACK_BYTES = 2**20
 _BYTES_TO_TRANSFER_SYNTAX = 512
 _PIXEL_GROUP = 0x7FE0
 _MOST_BITS = 64
@@ -36,7 +36,7 @@ def check_inflated_size(stream: BinaryIO) -> None:
         content, False, True, stop_when=lambda tag, *_: tag == 0 or tag.group == _PIXEL_GROUP
     )
     declared = content.tell() + _pixel_bytes(header)
-    if len(_inflated(packed, declared + _SLACK_BYTES)) == declared + _SLACK_BYTES:
+    if len(_inflated(packed, declared + SLACK_BYTES)) == declared + SLACK_BYTES:
         raise InputError(
             f"it inflates to far more than the {declared:,} bytes that its header declares",
             COPY_AGAIN,

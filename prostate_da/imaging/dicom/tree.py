@@ -57,7 +57,8 @@ def walk(root: Path) -> Listing:
     files = []
     for path in paths:
         try:
-            files += [path] * stat.S_ISREG(path.stat().st_mode)
+            if stat.S_ISREG(path.stat().st_mode):  # `is_file` would hide the error.
+                files.append(path)
         except OSError as error:
             errors.append(error)
     return Listing(files, list(folders.values()), list(map(_unopened, errors)))
