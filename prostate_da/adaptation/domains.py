@@ -17,6 +17,7 @@ LEAST_BENIGN_SHARE = 0.25  # No scanner sees more cancer than three quarters of 
 ROUNDS = 5  # Each one at least halves the error that is left.
 SCREENING_VOXELS = 6000
 CHANCE_SES = 3  # Among hundreds of features, a shift of fewer standard errors is luck.
+ONE_PATIENT_SES = 5  # Nothing then shows how much the target's patients vary.
 _IQR_IN_SD = 1.349
 _LEAST_SHARE_OF_SD = 0.1  # Or a feature that is mostly constant would explode.
 
@@ -66,7 +67,8 @@ def scale_domains(
     elif screen:
         pool = target.subset(POOL_VOXELS, settings.rng("scale"))
         estimate = _benign_scaling(pool.table, source.table, screen)
-        target_scaling = _shrunk(estimate, unadapted, source, len(np.unique(pool.patients)))
+        pool = replace(pool, table=estimate.apply(pool.table))
+        target_scaling = _shrunk(estimate, unadapted, source, pool[screen.passes(pool.table)])
     else:
         target_scaling = z_scaling(target.table)
     whole = replace(target, table=target_scaling.apply(target.table).astype(target.table.dtype))
@@ -136,25 +138,35 @@ def _benign_scaling(target: np.ndarray, source: np.ndarray, screen: _BenignScree
     return scaling
 
 
-def _shrunk(estimate: AffineMap, unadapted: AffineMap, source: Sample, patients: int) -> AffineMap:
-    """The part of a shift that the luck of so few `patients` cannot explain (James–Stein)."""
-    table = source.table.clip(-LIMIT_IN_SD, LIMIT_IN_SD)
-    by_patient = [table[source.patients == patient] for patient in np.unique(source.patients)]
-    if len(by_patient) == 1:
-        return estimate
-    chance = CHANCE_SES**2 * (1 / patients + 1 / len(by_patient))
+def _shrunk(estimate: AffineMap, unadapted: AffineMap, source: Sample, target: Sample) -> AffineMap:
+    """The part of a shift that the luck of the target's patients cannot explain (James–Stein).
 
-    def share(shift: np.ndarray, of_each_patient: list[np.ndarray]) -> np.ndarray:
-        noise = chance * np.var(of_each_patient, axis=0, ddof=1)
+    Both samples are scaled and benign-looking. The source's own luck is no error, since those very
+    patients teach the classifier.
+    """
+    patients = len(np.unique(target.patients))
+    ses = CHANCE_SES if patients > 1 else ONE_PATIENT_SES
+    # The larger, as a few patients may agree by luck, and simulated ones vary too little.
+    variances = np.maximum(_variances_between_patients(source), _variances_between_patients(target))
+    of_mean, of_log_sd = ses**2 * variances / patients
+
+    def share(shift: np.ndarray, noise: np.ndarray) -> np.ndarray:
         return np.maximum(shift**2 - noise, 0) / np.where(shift == 0, 1, shift**2)
 
     moved, stretched = estimate.offset - unadapted.offset, estimate.scale / unadapted.scale
-    means = [rows.mean(axis=0) for rows in by_patient]
-    log_sds = [np.log(np.maximum(rows.std(axis=0), _LEAST_SHARE_OF_SD)) for rows in by_patient]
-    return AffineMap(
-        unadapted.offset + moved * share(moved / unadapted.scale, means),
-        unadapted.scale * stretched ** share(np.log(stretched), log_sds),
-    )
+    scale = unadapted.scale * stretched ** share(np.log(stretched), of_log_sd)
+    return AffineMap(unadapted.offset + moved * share(moved / scale, of_mean), scale)
+
+
+def _variances_between_patients(sample: Sample) -> np.ndarray:
+    """Of each feature's mean, then of its log SD. One patient gives 0."""
+    table = sample.table.clip(-LIMIT_IN_SD, LIMIT_IN_SD)
+    by_patient = (table[sample.patients == patient] for patient in np.unique(sample.patients))
+    moments = [
+        (rows.mean(axis=0), np.log(np.maximum(rows.std(axis=0), _LEAST_SHARE_OF_SD)))
+        for rows in by_patient
+    ]
+    return np.var(moments, axis=0, ddof=min(len(moments) - 1, 1))
 
 
 def _scaled(sample: Sample, scalings: Sequence[AffineMap]) -> Sample:

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from prostate_da.adaptation.domains import scale_domains
+from prostate_da.adaptation.samples import Sample
+from prostate_da.adaptation.settings import FitSettings
+
+ROWS_A_PATIENT = 400
+
+
+def sample(levels, seed, rate=0.0):
+    """Feature 0 shows the disease. In feature 1, each patient has one of `levels`."""
+    rng = np.random.default_rng(seed)
+    patients = np.repeat(np.arange(len(levels)), ROWS_A_PATIENT)
+    labels = rng.random(len(patients)) < rate
+    own = np.column_stack([3 * labels, np.array(levels)[patients]])
+    return Sample(own + rng.normal(size=own.shape), np.zeros_like(patients), patients, labels)
+
+
+def domains_for(target):
+    levels = [-0.2, 0.2] * 10
+    training, source = sample(levels, 0, rate=0.4), sample(levels, 1)
+    return scale_domains(("disease", "level"), training, source, target, FitSettings())
+
+
+@pytest.mark.parametrize("patients", [1, 20])
+@pytest.mark.parametrize("gain", [0.001, 0.1, 1000])
+@pytest.mark.parametrize("offset", [0.2, 3])
+def test_a_change_of_units_is_undone_whatever_its_offset(gain, offset, patients):
+    target = sample([0] * patients, 2)
+    target.table[:, 1] = gain * target.table[:, 1] + offset
+    scaled = domains_for(target).whole_target.table[:, 1]
+    # What is left may be as large as one patient's luck.
+    assert abs(scaled.mean()) < (1 if patients == 1 else 0.15)
+    assert scaled.std() == pytest.approx(1, abs=0.15)
+
+
+def test_a_shift_counts_only_if_the_targets_patients_agree_on_it():
+    def shift_found(levels):
+        domains = domains_for(sample(levels, 2))
+        return domains.target_scaling.offset[1] - domains.unadapted_scaling.offset[1]
+
+    assert shift_found([0.8, 0.8, 0.8, 0.8]) == pytest.approx(0.7, abs=0.15)
+    assert shift_found([-0.4, 0.4, 1.2, 2.0]) == 0
