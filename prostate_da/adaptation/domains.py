@@ -18,8 +18,8 @@ ROUNDS = 5  # Each one at least halves the error that is left.
 SCREENING_VOXELS = 6000
 CHANCE_SES = 3  # Among hundreds of features, a shift of fewer standard errors is luck.
 ONE_PATIENT_SES = 5  # Nothing then shows how much the target's patients vary.
-_IQR_IN_SD = 1.349
-_LEAST_SHARE_OF_SD = 0.1  # Or a feature that is mostly constant would explode.
+_QUARTILES_APART_IN_SD = 1.387  # For normal values, with quartiles as `quartile_scaling` has them.
+_LEAST_PATIENT_SD = 0.1  # A feature may be constant in one patient, and 0 has no logarithm.
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +102,13 @@ def z_scaling(table: np.ndarray) -> AffineMap:
 
 
 def quartile_scaling(table: np.ndarray) -> AffineMap:
-    plain, ordered = z_scaling(table), np.sort(np.ascontiguousarray(table.T))
-    low, median, high = ordered[:, [len(table) // 4, len(table) // 2, 3 * len(table) // 4]].T
+    """Each quartile is a mean of the quarter of values around it, or whole numbers would jump."""
+    plain, ordered, rows = z_scaling(table), np.sort(np.ascontiguousarray(table.T)), len(table)
+    quarters = (ordered[:, start * rows // 8 : (start + 2) * rows // 8 + 1] for start in (1, 3, 5))
+    low, median, high = (quarter.mean(axis=1, dtype=float) for quarter in quarters)
     # Quartiles say nothing of a feature that mostly takes one or two values.
-    graded = (low < median) & (median < high)
-    sd = np.maximum((high - low) / _IQR_IN_SD, _LEAST_SHARE_OF_SD * plain.scale)
+    graded = (np.diff(ordered[:, [rows // 4, rows // 2, 3 * rows // 4]]) > 0).all(axis=1)
+    sd = (high - low) / _QUARTILES_APART_IN_SD
     return AffineMap(np.where(graded, median, plain.offset), np.where(graded, sd, plain.scale))
 
 
@@ -163,7 +165,7 @@ def _variances_between_patients(sample: Sample) -> np.ndarray:
     table = sample.table.clip(-LIMIT_IN_SD, LIMIT_IN_SD)
     by_patient = (table[sample.patients == patient] for patient in np.unique(sample.patients))
     moments = [
-        (rows.mean(axis=0), np.log(np.maximum(rows.std(axis=0), _LEAST_SHARE_OF_SD)))
+        (rows.mean(axis=0), np.log(np.maximum(rows.std(axis=0), _LEAST_PATIENT_SD)))
         for rows in by_patient
     ]
     return np.var(moments, axis=0, ddof=min(len(moments) - 1, 1))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from prostate_da.adaptation.domains import scale_domains
+from prostate_da.adaptation.domains import quartile_scaling, scale_domains
 from prostate_da.adaptation.samples import Sample
 from prostate_da.adaptation.settings import FitSettings
 
@@ -42,3 +42,21 @@ def test_a_shift_counts_only_if_the_targets_patients_agree_on_it():
 
     assert shift_found([0.8, 0.8, 0.8, 0.8]) == pytest.approx(0.7, abs=0.15)
     assert shift_found([-0.4, 0.4, 1.2, 2.0]) == 0
+
+
+def test_normal_values_are_scaled_by_their_mean_and_sd():
+    scaling = quartile_scaling(np.random.default_rng(0).normal(7, 3, (200_000, 1)))
+    assert (scaling.offset.item(), scaling.scale.item()) == pytest.approx((7, 3), abs=0.03)
+
+
+def test_a_few_extreme_values_hardly_move_the_scaling():
+    table = np.random.default_rng(0).normal(size=(5000, 1))
+    table[:50] *= 1e4
+    assert quartile_scaling(table).scale.item() == pytest.approx(1, abs=0.05)
+
+
+def test_the_scaling_of_whole_numbers_does_not_jump():
+    means = np.linspace(0, 1, 21)
+    scaling = quartile_scaling(np.random.default_rng(0).normal(means, 2, (20_000, 21)).round())
+    assert scaling.offset == pytest.approx(means, abs=0.2)
+    assert scaling.scale == pytest.approx(2, rel=0.1)
