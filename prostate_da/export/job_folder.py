@@ -137,9 +137,10 @@ def _require_no_stray_map(out: Path, known: set[str]) -> None:
 
 
 def _require_replaceable(out: Path, earlier: Record, job: Record, overwrite: bool) -> None:
-    if earlier["command"] == "run" != job["command"] and (out / "model.pda").exists():
+    has_results = earlier["status"] == "finished" or (out / "model.pda").exists()
+    if earlier["command"] == "run" != job["command"] and has_results:
         raise InputError(
-            "this folder holds a run, whose model would be lost",
+            "this folder holds a run, whose results would be lost",
             f"Choose another folder, such as --out {out / 'predicted'}.",
             file=out,
         )

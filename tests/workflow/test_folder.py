@@ -76,12 +76,14 @@ def test_a_run_of_release_0_3_is_replaced_whole(out):
     assert left == {"run.json", "maps/b_probability.nii.gz", *USERS_FILES}
 
 
-def test_predict_never_replaces_the_run_whose_model_it_reads(cohort, out):
+def test_predict_never_replaces_a_run_even_if_its_model_was_moved(cohort, out, tmp_path):
     cohort.run_for_maps(out)
-    before = contents(out)
-    with pytest.raises(InputError, match="model would be lost"):
-        prostate_da.predict(out / "model.pda", cohort.manifest, out, overwrite=True)
-    assert contents(out) == before
+    for place in out / "model.pda", tmp_path / "moved.pda":
+        model = (out / "model.pda").rename(place)
+        before = contents(out)
+        with pytest.raises(InputError, match="results would be lost"):
+            prostate_da.predict(model, cohort.manifest, out, overwrite=True)
+        assert contents(out) == before
 
 
 def test_the_users_own_files_outlive_overwriting_and_resuming(out):
