@@ -10,6 +10,7 @@ from prostate_da.adaptation.combat import combat
 from prostate_da.adaptation.learners import LIMIT_IN_SD, fit_logistic
 from prostate_da.adaptation.samples import Sample
 from prostate_da.adaptation.settings import POOL_VOXELS, FitSettings
+from prostate_da.transport.geometry import constant_columns
 
 # A voxel looks benign if it scores below this share of the source's benign voxels.
 BENIGN_QUANTILE = 0.9
@@ -66,7 +67,7 @@ def scale_domains(
         target_scaling = harmonised
     elif screen:
         pool = target.subset(POOL_VOXELS, settings.rng("scale"))
-        estimate = _benign_scaling(pool.table, source.table, screen)
+        estimate = _benign_scaling(pool.table, source.table, screen, unadapted)
         pool = replace(pool, table=estimate.apply(pool.table))
         target_scaling = _shrunk(estimate, unadapted, source, pool[screen.passes(pool.table)])
     else:
@@ -127,14 +128,19 @@ class _BenignScreen:
         return scores <= max(self._ceiling, least)
 
 
-def _benign_scaling(target: np.ndarray, source: np.ndarray, screen: _BenignScreen) -> AffineMap:
+def _benign_scaling(
+    target: np.ndarray, source: np.ndarray, screen: _BenignScreen, unadapted: AffineMap
+) -> AffineMap:
     """The scaling under which the target's benign-looking rows have the quartiles of `source`."""
     wanted, scores = quartile_scaling(source), screen.scores(quartile_scaling(target).apply(target))
     # From the milder half, since a start on all rows can stay stuck where half of them are cancer.
     benign = scores <= np.median(scores)
     for _ in range(ROUNDS):
-        found = quartile_scaling(target[benign])
-        scale = found.scale / wanted.scale
+        rows = target[benign]
+        found = quartile_scaling(rows)
+        # Benign tissue shows no scale for a feature that only disease moves.
+        is_flat = constant_columns(rows) | constant_columns(source)
+        scale = np.where(is_flat, unadapted.scale, found.scale / wanted.scale)
         scaling = AffineMap(found.offset - wanted.offset * scale, scale)
         benign = screen.passes(scaling.apply(target))
     return scaling

@@ -60,3 +60,16 @@ def test_the_scaling_of_whole_numbers_does_not_jump():
     scaling = quartile_scaling(np.random.default_rng(0).normal(means, 2, (20_000, 21)).round())
     assert scaling.offset == pytest.approx(means, abs=0.2)
     assert scaling.scale == pytest.approx(2, rel=0.1)
+
+
+def test_a_feature_that_is_0_in_benign_tissue_keeps_the_sources_scale():
+    def sparse(seed, rate):
+        drawn = sample([0] * 20, seed, rate)
+        drawn.table[:, 0] = 0.01 * (drawn.table[:, 0] > 2.2)
+        return drawn
+
+    samples = sparse(0, 0.4), sparse(1, 0.1), sparse(2, 0.1)
+    domains = scale_domains(("disease", "level"), *samples, FitSettings())
+    assert domains.whole_target.table[:, 0].max() == pytest.approx(
+        domains.training.table[:, 0].max(), rel=0.01
+    )
