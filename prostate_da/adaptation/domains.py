@@ -19,6 +19,8 @@ ROUNDS = 5  # Each one at least halves the error that is left.
 SCREENING_VOXELS = 6000
 CHANCE_SES = 3  # Among hundreds of features, a shift of fewer standard errors is luck.
 ONE_PATIENT_SES = 5  # Nothing then shows how much the target's patients vary.
+# No patient moves or stretches benign tissue by this many SDs, so such a change is undone whole.
+OTHER_UNITS_SD = 4
 _QUARTILES_APART_IN_SD = 1.387  # For normal values, with quartiles as `quartile_scaling` has them.
 _LEAST_PATIENT_SD = 0.1  # A feature may be constant in one patient, and 0 has no logarithm.
 
@@ -162,8 +164,13 @@ def _shrunk(estimate: AffineMap, unadapted: AffineMap, source: Sample, target: S
         return np.maximum(shift**2 - noise, 0) / np.where(shift == 0, 1, shift**2)
 
     moved, stretched = estimate.offset - unadapted.offset, estimate.scale / unadapted.scale
-    scale = unadapted.scale * stretched ** share(np.log(stretched), of_log_sd)
-    return AffineMap(unadapted.offset + moved * share(moved / scale, of_mean), scale)
+    moved_sds = np.abs(moved) / np.minimum(estimate.scale, unadapted.scale)
+    has_other_units = np.max([moved_sds, stretched, 1 / stretched], axis=0) > OTHER_UNITS_SD
+    return AffineMap(
+        unadapted.offset + moved * np.where(has_other_units, 1, share(moved_sds, of_mean)),
+        unadapted.scale
+        * stretched ** np.where(has_other_units, 1, share(np.log(stretched), of_log_sd)),
+    )
 
 
 def _variances_between_patients(sample: Sample) -> np.ndarray:

@@ -20,6 +20,8 @@ def sample(levels, seed, rate=0.0):
 def domains_for(target):
     levels = [-0.2, 0.2] * 10
     training, source = sample(levels, 0, rate=0.4), sample(levels, 1)
+    for each in training, source:
+        each.table[:, 1] *= np.where(each.patients % 4 < 2, 0.8, 1.25)
     return scale_domains(("disease", "level"), training, source, target, FitSettings())
 
 
@@ -30,9 +32,7 @@ def test_a_change_of_units_is_undone_whatever_its_offset(gain, offset, patients)
     target = sample([0] * patients, 2)
     target.table[:, 1] = gain * target.table[:, 1] + offset
     scaled = domains_for(target).whole_target.table[:, 1]
-    # What is left may be as large as one patient's luck.
-    assert abs(scaled.mean()) < (1 if patients == 1 else 0.15)
-    assert scaled.std() == pytest.approx(1, abs=0.15)
+    assert (scaled.mean(), scaled.std()) == pytest.approx((0, 1), abs=0.15)
 
 
 def test_a_shift_counts_only_if_the_targets_patients_agree_on_it():
