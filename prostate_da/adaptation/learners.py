@@ -13,6 +13,9 @@ from sklearn.tree import ExtraTreeRegressor
 from prostate_da.adaptation.scorer import Scorer, add_leaves, sigmoid
 
 LIMIT_IN_SD = 4.0  # An artefact must not outvote the other features.
+# The paper does not clip. No z-score of its samples reaches this, but a tail scaled by quartiles
+# can, and then stalls the solver.
+SVM_LIMIT_IN_SD = 1000.0
 # Voxels of one patient are near copies, so a sample of any size counts as this many.
 EFFECTIVE_VOXELS = 30
 # Many small steps by shallow trees, each on a fresh subsample, as is usual against overfitting.
@@ -27,8 +30,9 @@ _LEAST_CURVATURE = 0.02  # It bounds the Newton step of a voxel that is confiden
 
 
 def fit_svm(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
-    fitted = LinearSVC(dual=False, random_state=seed).fit(rows, labels)
-    return Scorer.linear(fitted.coef_[0], fitted.intercept_[0], limit=None)
+    fitted = LinearSVC(dual=False, random_state=seed)
+    fitted.fit(np.clip(rows, -SVM_LIMIT_IN_SD, SVM_LIMIT_IN_SD), labels)
+    return Scorer.linear(fitted.coef_[0], fitted.intercept_[0], SVM_LIMIT_IN_SD)
 
 
 def fit_logistic(rows: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from prostate_da.adaptation.affine import AffineMap
 from prostate_da.adaptation.domains import Domains
-from prostate_da.adaptation.learners import LEARNERS, fit_logistic
+from prostate_da.adaptation.learners import LEARNERS, LIMIT_IN_SD, fit_logistic
 from prostate_da.adaptation.selection import label_blind_order
 from prostate_da.adaptation.settings import FitSettings
 from prostate_da.exams.features import feature_table
@@ -52,10 +53,15 @@ def probabilities(
 
 @dataclass(frozen=True, eq=False)
 class FeatureCountModels:
-    """Linear models of the first k features of each order, as weights on unscaled target rows."""
+    """Linear models of the first k features of each order."""
 
     ks: list[int]
+    scaling: AffineMap
     weights: np.ndarray  # (features, orders × ks)
+
+    def scores(self, table: np.ndarray) -> np.ndarray:
+        """A row for each model, from target rows that are clipped as its training rows were."""
+        return (self.scaling.apply(table).clip(-LIMIT_IN_SD, LIMIT_IN_SD) @ self.weights).T
 
 
 def feature_count_models(fit: Fit, settings: FitSettings) -> FeatureCountModels:
@@ -71,5 +77,4 @@ def feature_count_models(fit: Fit, settings: FitSettings) -> FeatureCountModels:
             columns = np.sort(order[:k])
             scorer = fit_logistic(training.table[:, columns], training.labels, settings.seed)
             weights[columns, row, step] = scorer.weights
-    scale = domains.target_scaling.scale
-    return FeatureCountModels(ks, weights.reshape(count, -1) / scale[:, None])
+    return FeatureCountModels(ks, domains.target_scaling, weights.reshape(count, -1))

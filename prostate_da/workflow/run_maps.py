@@ -100,7 +100,7 @@ class _Mapper:
             lesions = outlines.painted(anatomy.grid.shape)
             if self.count_models and 0 < labelled.cancer_voxels < exam.voxels:
                 rows = evenly_by_class(labels, _CURVE_VOXELS_AN_EXAM // 2)
-                by_model = (table[rows] @ self.count_models.weights).T
+                by_model = self.count_models.scores(table[rows])
                 count_aucs = np.array([auc(each, labels[rows]) for each in by_model])
         result = measure_exam(
             exam.case,

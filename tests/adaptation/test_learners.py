@@ -20,6 +20,15 @@ def test_every_classifier_learns_a_linear_rule(name):
     assert roc_auc_score(test[1], scorer.log_odds(test[0])) > 0.99
 
 
+@pytest.mark.parametrize("name", learners.LEARNERS)
+def test_a_feature_with_an_extreme_tail_does_not_drown_the_others(name):
+    train, test = (problem(lambda x: x[:, 0] > 0.5, seed) for seed in (0, 1))
+    for table, _ in train, test:
+        table[:, 1] = np.exp(15 * table[:, 1])
+    scorer = learners.LEARNERS[name](*train, 0)
+    assert roc_auc_score(test[1], scorer.log_odds(test[0])) > 0.99
+
+
 def test_trees_learn_what_no_linear_model_can():
     train, test = (problem(lambda x: x[:, 0] * x[:, 1] > 0, seed) for seed in (0, 1))
     assert roc_auc_score(test[1], learners.fit_trees(*train, 0).log_odds(test[0])) > 0.97
