@@ -137,11 +137,12 @@ def _benign_scaling(
     wanted, scores = quartile_scaling(source), screen.scores(quartile_scaling(target).apply(target))
     # From the milder half, since a start on all rows can stay stuck where half of them are cancer.
     benign = scores <= np.median(scores)
+    is_flat_in_source = constant_columns(source)
     for _ in range(ROUNDS):
         rows = target[benign]
         found = quartile_scaling(rows)
         # Benign tissue shows no scale for a feature that only disease moves.
-        is_flat = constant_columns(rows) | constant_columns(source)
+        is_flat = is_flat_in_source | constant_columns(rows)
         scale = np.where(is_flat, unadapted.scale, found.scale / wanted.scale)
         scaling = AffineMap(found.offset - wanted.offset * scale, scale)
         benign = screen.passes(scaling.apply(target))
@@ -160,16 +161,17 @@ def _shrunk(estimate: AffineMap, unadapted: AffineMap, source: Sample, target: S
     variances = np.maximum(_variances_between_patients(source), _variances_between_patients(target))
     of_mean, of_log_sd = ses**2 * variances / patients
 
-    def share(shift: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        return np.maximum(shift**2 - noise, 0) / np.where(shift == 0, 1, shift**2)
-
     moved, stretched = estimate.offset - unadapted.offset, estimate.scale / unadapted.scale
     moved_sds = np.abs(moved) / np.minimum(estimate.scale, unadapted.scale)
     has_other_units = np.max([moved_sds, stretched, 1 / stretched], axis=0) > OTHER_UNITS_SD
+
+    def share(shift: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        beyond_luck = np.maximum(shift**2 - noise, 0) / np.where(shift == 0, 1, shift**2)
+        return np.where(has_other_units, 1, beyond_luck)
+
     return AffineMap(
-        unadapted.offset + moved * np.where(has_other_units, 1, share(moved_sds, of_mean)),
-        unadapted.scale
-        * stretched ** np.where(has_other_units, 1, share(np.log(stretched), of_log_sd)),
+        unadapted.offset + moved * share(moved_sds, of_mean),
+        unadapted.scale * stretched ** share(np.log(stretched), of_log_sd),
     )
 
 
