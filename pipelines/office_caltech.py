@@ -4,6 +4,10 @@
 
 DATA has one folder for each kind of feature (surf, GoogleNet1024, CaffeNet4096), each with one
 .mat file a domain, holding `fts` and `labels`. Every such folder that is present is studied.
+
+A draw takes 20 source rows a class (8 from DSLR) and the whole target, and is ranked once. After
+selection and adaptation, the nearest neighbour labels the target. Each domain is z-scored as a
+whole, so `scaling` only centres the drawn rows again.
 """
 
 import sys

@@ -32,6 +32,15 @@ class OTFeatureSelector(SelectorMixin, BaseEstimator):
     order_ : column positions, most stable first.
     ranking_ : the whole `Ranking`, with the coupling and the SD of the scores over the draws.
 
+    Notes
+    -----
+    Earlier steps of a pipeline do not transform the target. Unless they only scale each feature,
+    turn metadata routing on and use `Pipeline(..., transform_input=["X_target"])`. With routing,
+    which importing skada turns on, pass `X_target=target` with no step name.
+
+    A search splits a target with exactly the source's number of rows among its folds, though not
+    in the refit. Pass `target[:-1]` to avoid that.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

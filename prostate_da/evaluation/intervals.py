@@ -1,4 +1,4 @@
-"""95% intervals and p-values over patients. docs/statistics.md has the method and its coverage.
+"""95% intervals and p-values over patients. docs/statistics.md has their coverage.
 
 A share gets Wilson's interval at an effective number of patients. It stays within 0 to 1, and does
 not blow up near either end as an interval on the logit scale does.

@@ -31,7 +31,8 @@ LONGEST_INTERVAL_S = 120
 MIN_FRAMES_AFTER_ARRIVAL = 3
 # A share of the mask's mean baseline. Darker voxels, such as air, are divided by this instead.
 BASELINE_FLOOR = 0.2
-# Relaxivity (4 per mM per second) times the gland's T1 before contrast (1.5 s).
+# Relaxivity (4 per mM per second) times the gland's T1 before contrast (1.5 s). It needs no
+# T1 map or flip angle, but saturation or a shorter T1 makes Ktrans too low.
 ENHANCEMENT_PER_MM = 6.0
 
 _STEP_S = 5

@@ -13,20 +13,21 @@ from prostate_da.jit import kernel, kernel_with
 LEVELS = 32
 RANGE_PERCENTILES = (1, 99)
 
+# Of the matrix p(i, j), whose mean level is μ.
 NAMES = (
-    "energy",
-    "entropy",
-    "contrast",
-    "homogeneity",
-    "correlation",
-    "variance",
-    "sum_average",
-    "sum_entropy",
-    "difference_entropy",
-    "cluster_shade",
-    "cluster_prominence",
+    "energy",  # Σ p², which scikit-image calls ASM
+    "entropy",  # −Σ p log₂ p
+    "contrast",  # Σ p (i − j)²
+    "homogeneity",  # Σ p / (1 + (i − j)²)
+    "correlation",  # Σ p (i − μ)(j − μ) / variance; 1 in a flat window
+    "variance",  # Σ p (i − μ)²
+    "sum_average",  # Σ p (i + j)
+    "sum_entropy",  # of i + j
+    "difference_entropy",  # of |i − j|
+    "cluster_shade",  # Σ p (i + j − 2μ)³
+    "cluster_prominence",  # Σ p (i + j − 2μ)⁴
     "maximum_probability",
-    "dissimilarity",
+    "dissimilarity",  # Σ p |i − j|
 )
 
 # A column brings 8 pairs of its own, and 25 that join it to the column before. Each is two

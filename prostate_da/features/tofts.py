@@ -1,6 +1,7 @@
 """The standard Tofts model, dC/dt = Ktrans · Cp - kep · C, with a population input function.
 
-Delays are seconds after the bolus arrives, concentrations are mM and rates are per minute.
+Delays are seconds after the bolus arrives, concentrations are mM and rates are per minute. The
+input ignores dose and cardiac output, and there is no plasma term.
 """
 
 from functools import cache

@@ -1,4 +1,8 @@
-"""Exact transport with no dense cost matrix: solve on a few arcs, until no other arc helps."""
+"""Exact transport with no dense cost matrix: solve on a few arcs, until no other arc helps.
+
+Prices are first estimated on ever finer samples. The network simplex then starts from them, which
+POT's sparse `emd` cannot, on each point's cheapest arcs.
+"""
 
 import numpy as np
 

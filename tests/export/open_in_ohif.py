@@ -1,7 +1,12 @@
 """Open ProstateX-0000 and our objects in OHIF, and check that the segment lies on the lesion.
 
-Not part of CI: docs/viewers.md has the commands. The browser joins the PACS's network namespace,
-so it can reach nothing else.
+Not part of CI. Install the Debian packages that .ci/run names, run `predict --dicom --out result`
+on that exam's DICOM folders, and then:
+
+    npm pack @ohif/app@3.12.10 && tar xzf ohif-app-3.12.10.tgz
+    python -m tests.export.open_in_ohif package/dist EXAM_FOLDER result/dicom screenshots
+
+The browser joins the PACS's network namespace, so it can reach nothing else.
 """
 
 import json
