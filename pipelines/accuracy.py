@@ -19,8 +19,9 @@ from scipy import ndimage
 from pipelines.methods import FORMULA, METHODS, Mapped, map_by, voxel_figures
 from pipelines.recipes import both_aucs, markdown_table
 from prostate_da import simulate
+from prostate_da.exams.exam import on_t2_grid
 from prostate_da.exams.feature_files import voxel_indices
-from prostate_da.exams.loading import load_anatomy, on_t2_grid
+from prostate_da.exams.loading import load_anatomy
 from prostate_da.files import write_text
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.source import Source

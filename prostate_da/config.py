@@ -63,6 +63,18 @@ class Settings(FitSettings):
             raise ValueError("spacing_mm should be from {} to {}".format(*SPACING_RANGE_MM))
         return recipe
 
+    @property
+    def storage_key(self) -> str:
+        """Settings that share it store the same exams and labels."""
+        return self.model_dump_json(include={"sequences", "lesion_labels", "features"})
+
+    @property
+    def ranking_key(self) -> str:
+        """Settings that share it draw and scale the same samples, and so rank them alike."""
+        drawn_by = {"seed", "matching", "robust_scaling", "training_voxels", "cancer_share"}
+        scaled_by = self.adaptation if self.adaptation in ("auto", "none", "combat") else "scaling"
+        return self.storage_key + self.model_dump_json(include=drawn_by) + scaled_by
+
 
 Config = str | Path | Mapping[str, Any] | Settings | None
 

@@ -1,6 +1,6 @@
 """From the scores of held-out source patients to probabilities and an operating point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
@@ -28,11 +28,18 @@ class Scores:
     weights: np.ndarray
 
     @classmethod
-    def thinned(cls, log_odds: np.ndarray, labels: np.ndarray, weight: float, most: int) -> Scores:
+    def thinned(
+        cls,
+        log_odds_at: Callable[[np.ndarray], np.ndarray],
+        labels: np.ndarray,
+        weight: float,
+        most: int,
+    ) -> Scores:
+        """`log_odds_at` is asked for the rows that are kept, so no other need be scored."""
         kept = evenly_by_class(labels, most // 2 + 1)
         classes = labels[kept].astype(int)
         stands_for = np.bincount(labels)[classes] / np.bincount(classes)[classes]
-        return cls(log_odds[kept], labels[kept], weight * stands_for)
+        return cls(log_odds_at(kept), labels[kept], weight * stands_for)
 
 
 @dataclass(frozen=True)

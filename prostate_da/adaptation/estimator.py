@@ -100,12 +100,18 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
             settings.training_voxels, settings.rng("train"), settings.cancer_share
         )
         adapted = adapt(scale_domains(names, training, *pools, settings), settings)
-        patients, held_out = np.unique(source.patients), []
-        for patient in patients:
-            own = source[source.patients == patient]
-            log_odds = adapted.for_source(patient, 0).log_odds(own.table, names)
-            held_out.append(Scores.thinned(log_odds, own.labels, 1, SCORED_VOXELS // len(patients)))
-        calibrated = calibrate(adapted, held_out, settings.cancer_rate)
+        patients = np.unique(source.patients)
+
+        def scores_of(patient: int) -> Scores:
+            own, classifier = source[source.patients == patient], adapted.for_source(patient, 0)
+            return Scores.thinned(
+                lambda rows: classifier.log_odds(own.table[rows], names),
+                own.labels,
+                1,
+                SCORED_VOXELS // len(patients),
+            )
+
+        calibrated = calibrate(adapted, list(map(scores_of, patients)), settings.cancer_rate)
         for finding in adapted.findings + calibrated.findings:
             warnings.warn(str(finding), RankingWarning, stacklevel=2)
 

@@ -38,9 +38,6 @@ class OTFeatureSelector(SelectorMixin, BaseEstimator):
     turn metadata routing on and use `Pipeline(..., transform_input=["X_target"])`. With routing,
     which importing skada turns on, pass `X_target=target` with no step name.
 
-    A search splits a target with exactly the source's number of rows among its folds, though not
-    in the refit. Pass `target[:-1]` to avoid that.
-
     Examples
     --------
     >>> rng = np.random.default_rng(0)

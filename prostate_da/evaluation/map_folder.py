@@ -31,6 +31,23 @@ class MapFolder:
     findings: list[Finding]
     masks: Path
 
+    @property
+    def lesion_labels(self) -> Sequence[int]:
+        return self._settings.get("lesion_labels", ())
+
+    @property
+    def zone_names(self) -> dict[int, str]:
+        return {int(zone): name for zone, name in self._settings.get("zone_names", {}).items()}
+
+    @property
+    def undid_motion(self) -> bool:
+        """Another tool is taken to have read the images as they were acquired."""
+        return self._settings.get("features", {}).get("register", "sequences" in self.run)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return self.run.get("settings", {})
+
 
 def read_map_folder(
     given: Path, cases: Sequence[str], endings: Sequence[str] = ENDINGS

@@ -7,6 +7,8 @@ import numpy as np
 from prostate_da.errors import Finding
 from prostate_da.features.previews import Preview
 from prostate_da.features.profile import Profile
+from prostate_da.imaging.geometry import with_axes_reversed
+from prostate_da.imaging.resample import resample
 from prostate_da.imaging.volume import Grid, Volume
 
 
@@ -37,6 +39,14 @@ def on_mask(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
     volume = np.zeros(mask.shape, values.dtype)
     volume[mask] = values
     return volume
+
+
+def on_t2_grid(anatomy: Anatomy, array: np.ndarray) -> Volume:
+    """A 3D or 4D array on `anatomy.grid`, put back on the whole T2 as stored, 0 elsewhere."""
+    # Laid out as a file is, first axis fastest, so that writing it is a plain copy.
+    backwards = with_axes_reversed(anatomy.t2_grid)
+    data = resample(Volume(array, anatomy.grid), backwards, nearest=True)
+    return Volume(data.swapaxes(0, 2), anatomy.t2_grid)
 
 
 @dataclass(frozen=True, eq=False)

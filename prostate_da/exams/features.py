@@ -8,9 +8,7 @@ from scipy.special import expit
 from prostate_da.errors import InputError, located
 from prostate_da.exams.exam import Anatomy, ExamFeatures, on_mask
 from prostate_da.exams.preparing import PreparedExam, prepare_exam, working_grid
-from prostate_da.features.corrections import corrected
 from prostate_da.features.extract import extract_features
-from prostate_da.features.images import WorkingImages
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.imaging.resample import resample
 from prostate_da.imaging.volume import Volume
@@ -34,7 +32,10 @@ def anatomy_for_maps(exam: PreparedExam, plan: FeaturePlan) -> Anatomy:
         adc = exam.plane.blend().of(exam.images["adc"][exam.plane.mask, None])[:, 0]
         anatomy = replace(anatomy, adc=on_mask(anatomy.mask, adc))
     # ADC alone cannot tell cancer from muscle.
-    if exam.margin is not None and "dwi" in (images := working_images(exam, plan)).resampled:
+    if (
+        exam.margin is not None
+        and "dwi" in (images := exam.working_images(plan.corrections)).resampled
+    ):
         log_odds = Volume(images.diffusion_log_odds(), working_grid(anatomy, exam.plane))
         ceiling = expit(resample(log_odds, anatomy.grid, fill=None)) * exam.margin
         anatomy = replace(anatomy, margin_ceiling=ceiling)
@@ -48,16 +49,10 @@ def feature_table(
     if exam.table is not None:
         columns = [exam.table_names.index(name) for name in plan.names or exam.table_names]
         return (exam.table if rows is None else exam.table[rows]).take(columns, axis=1)
-    images = working_images(exam, plan)
+    images = exam.working_images(plan.corrections)
     table = extract_features(images, plan.names, normalise=plan.recipe.normalise, rows=rows)
     require_finite(table, plan.names)
     return table
-
-
-def working_images(exam: PreparedExam, plan: FeaturePlan) -> WorkingImages:
-    plane = exam.plane
-    images = corrected(exam.images, plan.corrections, plane.mask, plane.spacing_mm)
-    return WorkingImages(plane, images, exam.curves)
 
 
 def require_finite(table: np.ndarray, names: tuple[str, ...]) -> None:

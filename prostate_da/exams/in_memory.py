@@ -12,8 +12,7 @@ import nibabel as nib
 import numpy as np
 
 from prostate_da.errors import InputError
-from prostate_da.exams.exam import Anatomy
-from prostate_da.exams.loading import on_t2_grid
+from prostate_da.exams.exam import Anatomy, on_t2_grid
 from prostate_da.exams.margin import score_map
 from prostate_da.exams.provenance import Provenance
 from prostate_da.imaging.nifti import nifti_image

@@ -127,14 +127,6 @@ def load_on_grid(
     return placed
 
 
-def on_t2_grid(anatomy: Anatomy, array: np.ndarray) -> Volume:
-    """A 3D or 4D array on `anatomy.grid`, put back on the whole T2 as stored, 0 elsewhere."""
-    # Laid out as a file is, first axis fastest, so that writing it is a plain copy.
-    backwards = geometry.with_axes_reversed(anatomy.t2_grid)
-    data = resample(Volume(array, anatomy.grid), backwards, nearest=True)
-    return Volume(data.swapaxes(0, 2), anatomy.t2_grid)
-
-
 @contextmanager
 def _about(record: ExamRecord, source: Source, findings: list[Finding]) -> Iterator[list[Finding]]:
     """Yield a list for findings; they and any error get this case and file."""

@@ -1,13 +1,13 @@
 """From an exam as loaded to the little that its features are computed from."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from prostate_da.errors import Finding, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.loading import load_exam
+from prostate_da.features.corrections import Correction, corrected
 from prostate_da.features.dce import analyse_dce
 from prostate_da.features.images import WorkingImages
 from prostate_da.features.motion import motion_findings, without_motion
@@ -33,20 +33,24 @@ class PreparedExam:
     profile: Profile
     findings: list[Finding]
     b_value: float | None
-    spacing_mm: float
+    plane: WorkingPlane
     images: dict[str, np.ndarray]
     curves: np.ndarray | None = None
     table: np.ndarray | None = None
     table_names: tuple[str, ...] = ()
     margin: np.ndarray | None = None
     moved_mm: float = 0.0
+    _working: dict[tuple[Correction, ...], WorkingImages] = field(default_factory=dict, init=False)
 
-    @cached_property
-    def plane(self) -> WorkingPlane:
-        return WorkingPlane(self.anatomy.mask, self.anatomy.grid.spacing_mm, self.spacing_mm)
+    def working_images(self, corrections: tuple[Correction, ...] = ()) -> WorkingImages:
+        """They are kept, with what is derived from them, for as long as this exam is."""
+        if corrections not in self._working:
+            images = corrected(self.images, corrections, self.plane.mask, self.plane.spacing_mm)
+            self._working[corrections] = WorkingImages(self.plane, images, self.curves)
+        return self._working[corrections]
 
     def previews(self) -> dict[str, Preview]:
-        return previews_of(WorkingImages(self.plane, self.images)) if self.images else {}
+        return previews_of(self.working_images()) if self.images else {}
 
 
 def prepare_exam(record: ExamRecord, plan: FeaturePlan) -> PreparedExam:
@@ -58,9 +62,12 @@ def prepare_exam(record: ExamRecord, plan: FeaturePlan) -> PreparedExam:
         findings: list[Finding] = []
         anatomy, names, table = read_feature_file(record, plan.names, findings)
         profile = table_profile(list(names), table)
-        return PreparedExam(
-            anatomy, profile, findings, None, plan.recipe.spacing_mm, {}, None, table, names
-        )
+        plane = plane_of(anatomy, plan.recipe.spacing_mm)
+        return PreparedExam(anatomy, profile, findings, None, plane, {}, None, table, names)
+
+
+def plane_of(anatomy: Anatomy, spacing_mm: float) -> WorkingPlane:
+    return WorkingPlane(anatomy.mask, anatomy.grid.spacing_mm, spacing_mm)
 
 
 def on_plane(volume: Volume, anatomy: Anatomy, plane: WorkingPlane) -> np.ndarray:
@@ -73,7 +80,7 @@ def working_grid(anatomy: Anatomy, plane: WorkingPlane) -> Grid:
 
 def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
     anatomy, findings, curves = exam.anatomy, list(exam.findings), None
-    plane = WorkingPlane(anatomy.mask, anatomy.grid.spacing_mm, recipe.spacing_mm)
+    plane = plane_of(anatomy, recipe.spacing_mm)
     images = {name: plane.resample(image) for name, image in exam.images.items()}
     if exam.dce is not None:
         images["dce"] = on_plane(exam.dce, anatomy, plane)
@@ -92,7 +99,7 @@ def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
         profile,
         findings + motion_findings(moved_mm),
         exam.b_value,
-        recipe.spacing_mm,
+        plane,
         images,
         curves,
         margin=exam.margin,

@@ -7,8 +7,7 @@ import numpy as np
 
 from prostate_da.evaluation.candidate_terms import described
 from prostate_da.evaluation.candidates import Candidate, find_candidates
-from prostate_da.exams.exam import Anatomy
-from prostate_da.exams.loading import on_t2_grid
+from prostate_da.exams.exam import Anatomy, on_t2_grid
 from prostate_da.exams.map_names import candidates_path, probability_path
 from prostate_da.exams.margin import score_map
 from prostate_da.exams.provenance import Provenance

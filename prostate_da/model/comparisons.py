@@ -9,9 +9,6 @@ from prostate_da.adaptation.domains import Domains
 from prostate_da.adaptation.learners import LEARNERS, LIMIT_IN_SD, fit_logistic
 from prostate_da.adaptation.selection import label_blind_order
 from prostate_da.adaptation.settings import FitSettings
-from prostate_da.exams.features import feature_table
-from prostate_da.exams.preparing import PreparedExam
-from prostate_da.features.recipe import FeaturePlan
 from prostate_da.model.fit import Fit
 from prostate_da.model.model import Model
 
@@ -36,19 +33,6 @@ def all_feature_models(model: Model, domains: Domains, settings: FitSettings) ->
         name: replace(model, plan=plan, classifier=replace(classifier, scaling=scaling))
         for name, scaling in scalings.items()
     }
-
-
-def probabilities(
-    models: dict[str, Model], exam: PreparedExam, plan: FeaturePlan, table: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Each model's map. `table` has the features of `plan`, and serves every model that it can."""
-    tables, maps = {plan: table}, {}
-    for name, model in models.items():
-        own = plan if replace(model.plan, names=plan.names) == plan else model.plan
-        if own not in tables:
-            tables[own] = feature_table(exam, own)
-        maps[name] = model.probability(tables[own], own.names, exam.anatomy)
-    return maps
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from prostate_da.errors import Finding
+from prostate_da.evaluation.feature_counts import FeatureCountCurves
 from prostate_da.evaluation.intervals import Json
 from prostate_da.model.drift import Drift
 
@@ -77,16 +78,6 @@ class FeatureShift:
         shifted = self.most_shifted_first[: self.beyond_chance.sum() or MOST_SHIFTED]
         sequence, count = Counter(self.sequences[column] for column in shifted).most_common(1)[0]
         return sequence, count, len(shifted)
-
-
-@dataclass(frozen=True)
-class FeatureCountCurves:
-    """Mean per-patient AUC on the target with the first k features of each order."""
-
-    ks: Sequence[int]
-    most_stable: Sequence[float | None]
-    least_stable: Sequence[float | None]
-    random: Sequence[float | None]
 
 
 @dataclass(frozen=True, eq=False)

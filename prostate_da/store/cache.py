@@ -23,7 +23,7 @@ from prostate_da.exams.features import feature_table
 from prostate_da.exams.hashes import HashedRecord, content_hash
 from prostate_da.exams.loading import load_outlines
 from prostate_da.exams.outlines import Outlines
-from prostate_da.exams.preparing import PreparedExam, prepare_exam
+from prostate_da.exams.preparing import PreparedExam, plane_of, prepare_exam
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX, atomic_path, remove_unused
@@ -83,9 +83,10 @@ class StoredExam:
         with np.load(self.path) as stored:
             images = {k.removeprefix(_IMAGE): stored[k] for k in stored if k.startswith(_IMAGE)}
             optional = {name: stored.get(name) for name in _OPTIONAL_ARRAYS}
-        about = self.profile, self.findings, self.b_value, self.spacing_mm
+        anatomy = self.anatomy()
+        about = self.profile, self.findings, self.b_value, plane_of(anatomy, self.spacing_mm)
         return PreparedExam(
-            self.anatomy(),
+            anatomy,
             *about,
             images,
             table_names=self.table_names,
@@ -190,7 +191,7 @@ def _write_exam(path: Path, exam: PreparedExam, record: ExamRecord) -> dict[str,
         "voxel_mm3": round(anatomy.grid.voxel_volume_mm3, 4),
         "profile": exam.profile,
         "b_value": exam.b_value,
-        "spacing_mm": exam.spacing_mm,
+        "spacing_mm": float(exam.plane.spacing_mm[1]),
         "moved_mm": exam.moved_mm,
         "findings": _by_column(exam.findings, record),
     }

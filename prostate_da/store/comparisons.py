@@ -1,11 +1,15 @@
-"""Fitting the models that the report sets beside a run's own."""
+"""Fitting and applying the models that the report sets beside a run's own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from prostate_da.adaptation.settings import FitSettings
-from prostate_da.features.recipe import FeatureRecipe
+from prostate_da.exams.features import feature_table
+from prostate_da.exams.preparing import PreparedExam
+from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.model.comparisons import FeatureCountModels, feature_count_models
 from prostate_da.model.fit import Fit
 from prostate_da.model.model import Model
@@ -53,3 +57,16 @@ def fit_comparisons(
                 counts[name] = count
             counts[RESULT] = len(patients)
     return Comparisons(models, count_models, counts)
+
+
+def probabilities(
+    models: dict[str, Model], exam: PreparedExam, plan: FeaturePlan, table: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each model's map. `table` has the features of `plan`, and serves every model that it can."""
+    tables, maps = {plan: table}, {}
+    for name, model in models.items():
+        own = plan if replace(model.plan, names=plan.names) == plan else model.plan
+        if own not in tables:
+            tables[own] = feature_table(exam, own)
+        maps[name] = model.probability(tables[own], own.names, exam.anatomy)
+    return maps

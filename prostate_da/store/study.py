@@ -5,33 +5,34 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from prostate_da.adaptation.domains import Domains, scale_domains, with_labelled_target
+from prostate_da.adaptation.fitting import adapt
 from prostate_da.adaptation.settings import FitSettings
-from prostate_da.errors import Finding, InputError, listed, raise_errors
-from prostate_da.exams.exam import Anatomy
+from prostate_da.errors import Finding
 from prostate_da.exams.hashes import HashedRecord
-from prostate_da.features.images import WorkingImages
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_writable
-from prostate_da.model.adc_level import TRUE_ADC, adc_level_errors
 from prostate_da.model.comparisons import all_feature_models
-from prostate_da.model.fit import Fit, SourceExam, fit_model
+from prostate_da.model.fit import Fit, calibrated_fit
 from prostate_da.model.intensities import Intensities
 from prostate_da.model.model import Model, Origin
 from prostate_da.model.protocol import PATIENTS, find_corrections
 from prostate_da.parallel import map_exams, map_naming_all_faults
 from prostate_da.progress import progress
 from prostate_da.store.cache import LabelledExam, Store, StoredExam
+from prostate_da.store.checks import (
+    require_both_classes,
+    require_no_label_column,
+    require_same_features,
+    require_true_adc,
+)
 from prostate_da.store.plans import Study, with_corrections
 from prostate_da.store.sampling import (
     draw_labelled,
     draw_unlabelled,
-    patient_numbers,
     read_samples,
-    scanner_numbers,
 )
+from prostate_da.store.source_scores import source_scores
 from prostate_da.transport.ranking import Ranking
 
 
@@ -53,28 +54,20 @@ class StoredStudy:
         self, settings: FitSettings, scheduler: str | None = None, ranking: Ranking | None = None
     ) -> Fit:
         """`ranking` is that of an earlier fit which drew and scaled the same samples."""
-        exams = [each.exam for each in self.source]
-        numbers = patient_numbers(exams).tolist(), scanner_numbers(exams).tolist()
-        source = [
-            SourceExam(partial(_arrays, each), patient, scanner, each.exam.profile)
-            for each, patient, scanner in zip(self.source, *numbers, strict=True)
-        ]
-        plan = self.plan
+        exams, plan = [each.exam for each in self.source], self.plan
         if settings.adaptation == "auto" and plan.sequences:
             sides = (_intensities(side, scheduler) for side in (exams, self.target))
             plan = with_corrections(plan, find_corrections(*sides))
-        fit = fit_model(
-            self._domains(plan, settings, scheduler),
-            source,
-            [exam.profile for exam in self.target],
-            plan,
-            self.origin,
-            settings,
-            ranking=ranking,
-            map_exams=partial(map_exams, description="Calibrating", scheduler=scheduler),
-        )
+        domains = self._domains(plan, settings, scheduler)
+        if not plan.sequences:
+            require_no_label_column(domains)
+        with progress("Ranking features and training"):
+            adapted = adapt(domains, settings, ranking)
+        scores = source_scores(self.source, adapted, plan, scheduler, spatial=settings.spatial)
+        profiles = [exam.profile for exam in exams], [exam.profile for exam in self.target]
+        fit = calibrated_fit(adapted, scores, *profiles, plan, self.origin, settings)
         if settings.adaptation == "auto" and fit.model.reads_true_adc:
-            _require_true_adc(exams, self.target, fit.model)
+            require_true_adc(exams, self.target, fit.model)
         return fit
 
     def baselines(
@@ -104,7 +97,7 @@ class StoredStudy:
         return [finding for findings in lists for finding in findings]
 
     def _domains(self, plan: FeaturePlan, settings: FitSettings, scheduler: str | None) -> Domains:
-        _require_both_classes(self.source)
+        require_both_classes(self.source)
         rng, (source_size, target_size) = settings.rng("sample"), settings.pool_sizes
         source = draw_unlabelled([each.exam for each in self.source], source_size, rng)
         target = draw_unlabelled(self.target, target_size, rng)
@@ -132,38 +125,7 @@ def _intensities(exams: Sequence[StoredExam], scheduler: str | None) -> list[Int
 
 
 def _exam_intensities(exam: StoredExam) -> Intensities:
-    prepared = exam.prepared()
-    return Intensities.of(WorkingImages(prepared.plane, prepared.images))
-
-
-def _arrays(labelled: LabelledExam, plan: FeaturePlan) -> tuple[np.ndarray, np.ndarray, Anatomy]:
-    return labelled.exam.table(plan), labelled.labels(), labelled.exam.anatomy()
-
-
-def _require_true_adc(
-    source: Sequence[StoredExam], target: Sequence[StoredExam], model: Model
-) -> None:
-    """The target's may be in any units, if a correction has brought them to the source's."""
-    of_target = model.usual_profile if model.plan.rescales_adc else TRUE_ADC
-    raise_errors(
-        [
-            error
-            for exams, expected in ((source, TRUE_ADC), (target, of_target))
-            for exam in exams
-            for error in adc_level_errors(exam.case, exam.profile, expected)
-        ]
-    )
-
-
-def _require_both_classes(source: Sequence[LabelledExam]) -> None:
-    cancer = sum(each.cancer_voxels for each in source)
-    voxels = sum(each.exam.voxels for each in source)
-    if not 0 < cancer < voxels:
-        raise InputError(
-            f"{cancer:,} of the {voxels:,} mask voxels of the {len(source)} labelled source exams "
-            "are cancer; expected both cancer and benign voxels",
-            "Check the source's lesions column, and lesion_labels in the settings.",
-        )
+    return Intensities.of(exam.prepared().working_images())
 
 
 def store_study(
@@ -178,7 +140,7 @@ def store_study(
         task, [*study.source, *study.target], "Reading exams", scheduler
     )
     exams, labels = [exam for exam, _ in results], [labelled for _, labelled in results]
-    _require_same_features(exams)
+    require_same_features(exams)
     split = len(study.source)
     source, target = [each for each in labels[:split] if each], exams[split:]
     origin = Origin(
@@ -196,19 +158,3 @@ def _store_exam(
 ) -> tuple[StoredExam, LabelledExam | None]:
     exam = store.exam(hashed, plan)
     return exam, store.labels(hashed, exam, cancer_labels) if hashed.record.labelled else None
-
-
-def _require_same_features(exams: Sequence[StoredExam]) -> None:
-    names = {name for exam in exams for name in exam.table_names}
-    raise_errors(
-        [
-            Finding(
-                "error",
-                f"its features lack {listed(sorted(missing))}, which other exams have",
-                "Give every exam the same features, under the same names.",
-                exam.case,
-            )
-            for exam in exams
-            if (missing := names.difference(exam.table_names))
-        ]
-    )

@@ -67,11 +67,7 @@ def evaluate(
         folders[COMPARED] = read_map_folder(Path(compare), cases)
     run = folders[EVALUATED].run
     threshold, threshold_origin = choose_threshold(threshold, run)
-    settings = run.get("settings", {})
-    lesion_labels = lesion_labels or settings.get("lesion_labels", ())
-    zone_names = {int(zone): name for zone, name in settings.get("zone_names", {}).items()}
-    # Another tool's maps are shown over the images as they were acquired.
-    register = settings.get("features", {}).get("register", "sequences" in run)
+    lesion_labels = lesion_labels or folders[EVALUATED].lesion_labels
 
     findings = [*study.findings, *(f for folder in folders.values() for f in folder.findings)]
     records = mapped_exams(study.of_scanner(scanner) if scanner else study.exams, folders, findings)
@@ -86,7 +82,7 @@ def evaluate(
         TemporaryDirectory(dir=output.staging) as scratch,
     ):
         output.reserve(report_names(of_run=False))
-        job = _Job(folders, lesion_labels, zone_names, register, threshold, Path(scratch))
+        job = _Job(folders, lesion_labels, threshold, Path(scratch))
         results = map_naming_all_faults(job.measure, records, "Reading maps")
         exams = [exam for exam, _ in results]
         findings += [finding for _, found in results for finding in found]
@@ -99,7 +95,7 @@ def evaluate(
             threshold_is_default=threshold_origin == DEFAULT_ORIGIN,
             pipeline=_description(lesion_labels),
             findings=findings,
-            zone_names=zone_names,
+            zone_names=folders[EVALUATED].zone_names,
         )
         metrics = write_report(output.staging, exams, context)
     return Evaluation(metrics, findings)
@@ -109,8 +105,6 @@ def evaluate(
 class _Job:
     folders: dict[str, MapFolder]
     lesion_labels: Sequence[int]
-    zone_names: dict[int, str]
-    register: bool
     threshold: float
     scratch: Path
 
@@ -121,11 +115,11 @@ class _Job:
             outlines = load_outlines(record, anatomy, findings, self.lesion_labels)
         exam = record.case, record.patient, anatomy, scores, outlines
         found = search(anatomy, scores[EVALUATED])
-        found = found and described(found, anatomy, self.zone_names)
+        found = found and described(found, anatomy, self.folders[EVALUATED].zone_names)
         result = measure_exam(*exam, threshold=self.threshold, scratch=self.scratch, found=found)
         lesions = None if outlines is None else outlines.painted(anatomy.grid.shape)
         shown = anatomy, scores[EVALUATED], lesions, self.scratch
-        previews = load_previews(record, findings, register=self.register)
+        previews = load_previews(record, findings, register=self.folders[EVALUATED].undid_motion)
         drawn = draw_exam(result, *shown, detections=found[0] if found else None, previews=previews)
         return drawn, [finding.located(case=record.case) for finding in findings]
 

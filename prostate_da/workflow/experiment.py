@@ -20,10 +20,6 @@ from prostate_da.store.plans import plan_study
 from prostate_da.store.study import StoredStudy, store_study
 from prostate_da.transport.ranking import Ranking
 
-_STORED_BY = {"sequences", "lesion_labels", "features"}
-_RANKED_BY = _STORED_BY | {"seed", "matching", "robust_scaling", "training_voxels", "cancer_share"}
-_OWN_SCALING = "auto", "none", "combat"
-
 
 class Experiment:
     """Each trial fits the model that `run` would. Features and rankings are reused between them.
@@ -55,8 +51,7 @@ class Experiment:
             stored = self._stored_study(settings).also_training_on(trained)
             if not any(stored.target_labels):
                 raise InputError("also_train leaves no labelled patient to score by", "Name fewer.")
-            scaled_by = settings.adaptation if settings.adaptation in _OWN_SCALING else "scaling"
-            ranked_by = settings.model_dump_json(include=_RANKED_BY), scaled_by, *trained
+            ranked_by = settings.ranking_key, *trained
             fit = stored.fit(settings, ranking=self._rankings.get(ranked_by))
             model, self._rankings[ranked_by] = fit.model, fit.adapted.ranking
             labelled = [each for each in stored.target_labels if each]
@@ -69,7 +64,7 @@ class Experiment:
         return Trial(probability, truth, _by_patient(patients, sizes), *counts, model.threshold)
 
     def _stored_study(self, settings: Settings) -> StoredStudy:
-        stored_by = settings.model_dump_json(include=_STORED_BY)
+        stored_by = settings.storage_key
         if stored_by not in self._stored:
             study = plan_study(
                 self._source, self._target, settings.sequences, settings.features, cache=self._cache

@@ -32,6 +32,7 @@ from prostate_da.model.model import Model
 from prostate_da.parallel import map_keeping_faults
 from prostate_da.progress import progress
 from prostate_da.report.exams import ReportedExam, draw_exam
+from prostate_da.report.of_prediction import calibration_findings, report_context
 from prostate_da.report.summary import grouped_findings
 from prostate_da.report.write import write_report
 from prostate_da.scanning.on_the_fly import MANIFEST_NAME, holds_images, scan_for
@@ -39,7 +40,6 @@ from prostate_da.scanning.saving import save_manifest
 from prostate_da.segmentation.blank_masks import copy_masks, fill_masks_keeping_faults
 from prostate_da.store.plans import require_column
 from prostate_da.workflow.export import export_job
-from prostate_da.workflow.predict_report import calibration_findings, report_context
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,13 @@ from prostate_da.manifest.cohorts import read_cohorts, training_cases
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
 from prostate_da.model.scanner_change import scanner_change
+from prostate_da.report import of_run
 from prostate_da.report.content import ReportContext
 from prostate_da.report.summary import grouped_findings
 from prostate_da.report.write import report_names
 from prostate_da.segmentation.blank_masks import copy_masks
 from prostate_da.store.plans import Study, plan_study
 from prostate_da.store.study import store_study
-from prostate_da.workflow import run_report
 from prostate_da.workflow.export import export_job
 from prostate_da.workflow.run_maps import map_and_report
 
@@ -86,7 +86,7 @@ def run(
         stored = stored.also_training_on(trained)
         fit = stored.fit(settings, scheduler)
         save_model(output.staging / "model.pda", fit.model)
-        run_report.write_ranking(output.staging / "ranking.csv", fit)
+        of_run.write_ranking(output.staging / "ranking.csv", fit)
 
         exams = [*(each.exam for each in stored.source), *stored.target]
         findings += [*study.findings, *stored.findings, *fit.findings]
@@ -100,8 +100,8 @@ def run(
             target=", ".join(stored.origin.target_scanners),
             source_simulated=stored.origin.source_simulated,
             target_simulated=any(each.simulated for each in target_records),
-            threshold_origin=run_report.threshold_origin(fit),
-            pipeline=run_report.pipeline_lines(fit, settings, trained),
+            threshold_origin=of_run.threshold_origin(fit),
+            pipeline=of_run.pipeline_lines(fit, settings, trained),
             scanner_change=scanner_change(
                 fit.model.plan.corrections,
                 [each.moved_mm for each in stored.target],
@@ -111,7 +111,7 @@ def run(
             findings=findings,
             drift=drift,
             zone_names=settings.zone_names,
-            shift=run_report.feature_shift(fit, settings),
+            shift=of_run.feature_shift(fit, settings),
         )
         metrics = map_and_report(output.staging, fit, stored, settings, context, scheduler)
         record |= model_facts(fit.model) | {"scanner_change": context.scanner_change}

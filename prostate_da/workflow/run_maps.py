@@ -1,6 +1,5 @@
 """The last step of a run, and the only one that sees the target's labels: maps, then the report."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,20 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from prostate_da.adaptation.samples import evenly_by_class
 from prostate_da.config import Settings, load_settings
 from prostate_da.errors import located
 from prostate_da.evaluation.candidates import write_candidate_table
 from prostate_da.evaluation.exam_results import measure_exam
-from prostate_da.evaluation.roc import auc
+from prostate_da.evaluation.feature_counts import feature_count_aucs, feature_count_curves
 from prostate_da.exams.features import anatomy_for_maps, feature_table
 from prostate_da.export.nifti_maps import write_maps
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import PARTIAL_PREFIX
-from prostate_da.model.comparisons import (
-    FeatureCountModels,
-    probabilities,
-)
+from prostate_da.model.comparisons import FeatureCountModels
 from prostate_da.model.fit import Fit
 from prostate_da.model.model import Model
 from prostate_da.parallel import map_exams
@@ -30,11 +25,8 @@ from prostate_da.report.content import ReportContext
 from prostate_da.report.exams import ReportedExam, draw_exam
 from prostate_da.report.write import write_report
 from prostate_da.store.cache import LabelledExam, StoredExam
-from prostate_da.store.comparisons import RESULT, Comparisons, fit_comparisons
+from prostate_da.store.comparisons import RESULT, Comparisons, fit_comparisons, probabilities
 from prostate_da.store.study import StoredStudy
-from prostate_da.workflow.run_report import feature_count_curves
-
-_CURVE_VOXELS_AN_EXAM = 8000
 
 
 def map_and_report(
@@ -64,11 +56,8 @@ def map_and_report(
         write_candidate_table(
             out / "candidates.csv", {e.result.case: e.result.candidates for e in reported}
         )
-        aucs = defaultdict(list)
-        for exam, exam_aucs in results:
-            if exam_aucs is not None:
-                aucs[exam.result.patient].append(exam_aucs)
-        if count_models and aucs:
+        if count_models:
+            aucs = ((exam.result.patient, aucs) for exam, aucs in results)
             context = replace(context, feature_counts=feature_count_curves(count_models.ks, aucs))
         with progress("Writing the report"):
             return write_report(out, reported, context)
@@ -96,12 +85,10 @@ class _Mapper:
 
         outlines = lesions = count_aucs = None
         if labelled:
-            labels, outlines = labelled.labels(), labelled.outlines()
+            outlines = labelled.outlines()
             lesions = outlines.painted(anatomy.grid.shape)
-            if self.count_models and 0 < labelled.cancer_voxels < exam.voxels:
-                rows = evenly_by_class(labels, _CURVE_VOXELS_AN_EXAM // 2)
-                by_model = self.count_models.scores(table[rows])
-                count_aucs = np.array([auc(each, labels[rows]) for each in by_model])
+            if self.count_models:
+                count_aucs = feature_count_aucs(self.count_models, table, labelled.labels())
         result = measure_exam(
             exam.case,
             exam.patient,

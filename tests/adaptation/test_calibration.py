@@ -25,7 +25,9 @@ def calibrated(source_rate, target_rate=None, cancers=1000, sign=1):
         domains=SimpleNamespace(training=training),
         classifier=SimpleNamespace(prior_share=0.0),
     )
-    return calibrate(adapted, [Scores.thinned(sign * values, labels, 2.0, 10_000)], target_rate)
+    return calibrate(
+        adapted, [Scores.thinned((sign * values).take, labels, 2.0, 10_000)], target_rate
+    )
 
 
 def test_probabilities_are_the_true_posterior_despite_balanced_sampling():

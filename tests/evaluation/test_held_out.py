@@ -19,7 +19,8 @@ def test_thinned_scores_give_the_auc_of_all_the_voxels():
     truth = rng.random((4, 20_000)) < [[0.02], [0.3], [0.1], [0]]
     scores, voxel_mm3 = rng.normal(truth * [[0.5], [2], [1], [0]]), [3.0, 0.5, 1.0, 2.0]
     thinned = [
-        Scores.thinned(*exam, most=8000) for exam in zip(scores, truth, voxel_mm3, strict=True)
+        Scores.thinned(own.take, *rest, most=8000)
+        for own, *rest in zip(scores, truth, voxel_mm3, strict=True)
     ]
     found = held_out("aabc", thinned, by_fold=range(3))
 

@@ -7,7 +7,8 @@ import pytest
 import SimpleITK as sitk
 
 from prostate_da.errors import InputError
-from prostate_da.exams.loading import load_exam, load_lesions, load_on_grid, on_t2_grid
+from prostate_da.exams.exam import on_t2_grid
+from prostate_da.exams.loading import load_exam, load_lesions, load_on_grid
 from prostate_da.imaging.geometry import cropped
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.resample import resample

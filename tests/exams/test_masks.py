@@ -8,7 +8,8 @@ from pydicom.encaps import encapsulate
 from pydicom.uid import RLELossless
 
 from prostate_da.errors import InputError
-from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions, on_t2_grid
+from prostate_da.exams.exam import on_t2_grid
+from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.manifest.records import ExamRecord

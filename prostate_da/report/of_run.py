@@ -1,18 +1,17 @@
 """What a run tells its report, beyond the exams."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from prostate_da.adaptation.selection import HARMLESS_RETAINED
-from prostate_da.config import Settings
+from prostate_da.adaptation.settings import FitSettings
 from prostate_da.errors import listed
 from prostate_da.features.extract import family_of
 from prostate_da.files import write_csv
-from prostate_da.model.comparisons import ORDERS
 from prostate_da.model.fit import Fit
-from prostate_da.report.content import FeatureCountCurves, FeatureShift
+from prostate_da.report.content import FeatureShift
 
 _HISTOGRAM_VOXELS = 4000
 _SELECTIONS = {
@@ -45,7 +44,7 @@ def write_ranking(path: Path, fit: Fit) -> None:
     write_csv(path, header, rows)
 
 
-def feature_shift(fit: Fit, settings: Settings) -> FeatureShift:
+def feature_shift(fit: Fit, settings: FitSettings) -> FeatureShift:
     domains, rng = fit.adapted.domains, settings.rng("histogram")
     source, target = (
         each.subset(_HISTOGRAM_VOXELS, rng) for each in (domains.source, domains.target)
@@ -67,15 +66,7 @@ def feature_shift(fit: Fit, settings: Settings) -> FeatureShift:
     )
 
 
-def feature_count_curves(
-    ks: Sequence[int], aucs: Mapping[str, list[np.ndarray]]
-) -> FeatureCountCurves:
-    """`aucs` has, for each patient, the AUCs of each exam that has both classes."""
-    mean = np.mean([np.mean(exams, axis=0) for exams in aucs.values()], axis=0)
-    return FeatureCountCurves(ks, *mean.reshape(len(ORDERS), -1).tolist())
-
-
-def pipeline_lines(fit: Fit, settings: Settings, also_trained: Sequence[str]) -> list[str]:
+def pipeline_lines(fit: Fit, settings: FitSettings, also_trained: Sequence[str]) -> list[str]:
     domains, plan = fit.adapted.domains, fit.model.plan
     classifier = fit.model.classifier
     origin = "read from the features column"
