@@ -36,6 +36,7 @@ class InputError(ValueError):
     def __init__(self, message: str, remedy: str = "", *, case: str = "", file: object = ""):
         super().__init__(message)
         self.findings = [Finding("error", message, remedy, case, str(file))]
+        self.warnings: list[Finding] = []
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.findings))
@@ -51,7 +52,8 @@ def listed(names: Iterable[str]) -> str:
 def raise_errors(findings: list[Finding], outcome: str = "") -> None:
     """Raise one InputError that lists every error among `findings`, if there is any.
 
-    `outcome` is a sentence on what was written all the same. It becomes the error's note.
+    `outcome` is a sentence on what was written all the same. It becomes the error's note,
+    and the error then also has the `warnings` on those outputs.
     """
     errors = [finding for finding in findings if finding.severity == "error"]
     if errors:
@@ -59,6 +61,7 @@ def raise_errors(findings: list[Finding], outcome: str = "") -> None:
         error.findings = errors
         if outcome:
             error.add_note(outcome)
+            error.warnings = [finding for finding in findings if finding.severity == "warning"]
         raise error
 
 

@@ -24,6 +24,7 @@ from prostate_da.cli import (
     validate,
 )
 from prostate_da.cli.options import StrictCommand
+from prostate_da.cli.printing import print_summary_findings
 from prostate_da.errors import InputError
 
 _MOST_ERRORS_PRINTED = 25
@@ -72,6 +73,7 @@ def main(arguments: list[str] | None = None) -> None:
             print("Stopped. The same command resumes.", file=sys.stderr)
         raise
     except InputError as error:
+        print_summary_findings(error.warnings)
         for finding in error.findings[:_MOST_ERRORS_PRINTED]:
             print(f"error: {finding}", file=sys.stderr)
         if (more := len(error.findings) - _MOST_ERRORS_PRINTED) > 0:

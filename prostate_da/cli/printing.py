@@ -3,15 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from prostate_da.errors import Finding
+from prostate_da.errors import Finding, listed
 
 _MOST_LINES = 15
 
 
 def print_summary_findings(findings: list[Finding]) -> None:
     """All that concerns the whole study, after the first warnings about single exams."""
-    from prostate_da.errors import listed
-
     cases = defaultdict(list)
     for finding in findings:
         if finding.case and finding.severity != "note":

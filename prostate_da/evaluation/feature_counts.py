@@ -1,14 +1,13 @@
 """The target's AUC against the number of features kept, for each order of the features."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from prostate_da.adaptation.samples import evenly_by_class
 from prostate_da.evaluation.roc import auc
-from prostate_da.model.comparisons import ORDERS, FeatureCountModels
 
 _VOXELS_A_CLASS = 4000
 
@@ -24,13 +23,13 @@ class FeatureCountCurves:
 
 
 def feature_count_aucs(
-    models: FeatureCountModels, table: np.ndarray, labels: np.ndarray
+    scores_of: Callable[[np.ndarray], np.ndarray], table: np.ndarray, labels: np.ndarray
 ) -> np.ndarray | None:
-    """Each model's AUC on one exam, or None if that has one class."""
+    """Each model's AUC, or None if the exam has one class. `scores_of` gives a row each."""
     if labels.all() or not labels.any():
         return None
     rows = evenly_by_class(labels, _VOXELS_A_CLASS)
-    return np.array([auc(scores, labels[rows]) for scores in models.scores(table[rows])])
+    return np.array([auc(scores, labels[rows]) for scores in scores_of(table[rows])])
 
 
 def feature_count_curves(
@@ -44,4 +43,4 @@ def feature_count_curves(
     if not by_patient:
         return None
     mean = np.mean([np.mean(own, axis=0) for own in by_patient.values()], axis=0)
-    return FeatureCountCurves(ks, *mean.reshape(len(ORDERS), -1).tolist())
+    return FeatureCountCurves(ks, *mean.reshape(-1, len(ks)).tolist())

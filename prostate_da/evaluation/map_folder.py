@@ -45,6 +45,14 @@ class MapFolder:
         return self._settings.get("features", {}).get("register", "sequences" in self.run)
 
     @property
+    def trained_cases(self) -> list[str]:
+        """The run's target exams whose patients it trained on."""
+        if not (named := self.run.get("also_train")):
+            return []
+        patients = {exam["patient"] for exam in self.run["target"] if exam["case"] in named}
+        return [exam["case"] for exam in self.run["target"] if exam["patient"] in patients]
+
+    @property
     def _settings(self) -> dict[str, Any]:
         return self.run.get("settings", {})
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from prostate_da.errors import Finding, InputError, listed
 from prostate_da.evaluation.exam_results import ExamResult
 from prostate_da.evaluation.map_folder import MapFolder
-from prostate_da.manifest.reading import scanner_key
+from prostate_da.manifest.reading import name_key, scanner_key
 from prostate_da.manifest.records import ExamRecord
 
 DEFAULT_THRESHOLD = 0.5
@@ -73,6 +74,21 @@ def without_training_scanners(
         Finding("warning", f"{message}, so its {len(suspect)} labelled exams are left out", remedy)
     )
     return [record for record in records if record not in suspect]
+
+
+def without_trained_labels(
+    records: Sequence[ExamRecord], folders: Mapping[str, MapFolder], findings: list[Finding]
+) -> list[ExamRecord]:
+    """A run maps the exams of `--also-train` too. Here as there, their patients get no figure."""
+    cases = {name_key(case) for folder in folders.values() for case in folder.trained_cases}
+    patients = {record.patient for record in records if name_key(record.case) in cases}
+    if trained := [record.case for record in records if record.patient in patients]:
+        message = f"the run trained on the patients of {listed(trained)}, who count in no figure"
+        findings.append(Finding("note", message))
+    return [
+        replace(record, lesions=None, benign=False) if record.patient in patients else record
+        for record in records
+    ]
 
 
 def pooled_scanners(records: Sequence[ExamRecord], run: dict[str, Any]) -> list[Finding]:

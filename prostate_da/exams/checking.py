@@ -13,6 +13,7 @@ from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions
 from prostate_da.exams.preparing import on_plane
 from prostate_da.features.dce import analyse_dce
 from prostate_da.features.plane import WorkingPlane
+from prostate_da.features.profile import Profile, image_profile
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.imaging.labels import read_labels
 from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic
@@ -35,6 +36,10 @@ class CheckedExam:
         t2_hash = hashlib.sha256(self.anatomy.t2.tobytes()).hexdigest()
         has_cancer = None if self.lesions is None else bool(self.lesions.any())
         return ExamFacts(t2_hash, self.b_value, has_cancer)
+
+    def diffusion_profile(self) -> Profile:
+        images = {name: image for name, image in self.images.items() if name in ("adc", "dwi")}
+        return image_profile(images, self.anatomy.mask)
 
 
 def check_exam(record: ExamRecord, findings: list[Finding]) -> CheckedExam | None:

@@ -33,6 +33,10 @@ class Anatomy:
     adc: np.ndarray | None = None
     margin_ceiling: np.ndarray | None = None
 
+    @property
+    def mask_mm3(self) -> float:
+        return int(np.count_nonzero(self.mask)) * self.grid.voxel_volume_mm3
+
 
 def on_mask(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The volume that has `values` at the mask's voxels, and 0 elsewhere."""

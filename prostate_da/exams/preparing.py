@@ -10,7 +10,7 @@ from prostate_da.exams.loading import load_exam
 from prostate_da.features.corrections import Correction, corrected
 from prostate_da.features.dce import analyse_dce
 from prostate_da.features.images import WorkingImages
-from prostate_da.features.motion import motion_findings, without_motion
+from prostate_da.features.motion import without_motion
 from prostate_da.features.plane import WorkingPlane
 from prostate_da.features.previews import Preview, previews_of
 from prostate_da.features.profile import Profile, image_profile, table_profile
@@ -88,7 +88,7 @@ def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
         require_ordinary_values(image)
     moved_mm: dict[str, float] = {}
     if recipe.register:
-        images, moved_mm = without_motion(images, plane)
+        images, moved_mm = without_motion(images, plane, findings)
     shown = dict(images)
     if exam.dce_times_s is not None:
         shown["dce"] = images["dce"][..., -1]
@@ -97,7 +97,7 @@ def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
     return PreparedExam(
         replace(anatomy, adc=None),
         profile,
-        findings + motion_findings(moved_mm),
+        findings,
         exam.b_value,
         plane,
         images,

@@ -44,6 +44,10 @@ class Correction:
     def is_gain(self) -> bool:
         return self.kind == "linear" and self.parameters[0] > 0
 
+    @property
+    def inverts(self) -> bool:
+        return self.kind in ("linear", "logarithm") and self.parameters[0] < 0
+
     def of_values(self, values: Images, terms: Sequence[np.ndarray], mask: Any = ...) -> np.ndarray:
         """The sequence's corrected values, for the kinds that need no neighbours."""
         own = values[self.sequence]

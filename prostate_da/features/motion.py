@@ -26,10 +26,15 @@ VOXELS = 6000
 _COARSE_STEP_MM = 1.6
 # One acquisition. The ADC leads, as a high-b image shows too little anatomy.
 _DIFFUSION = ("adc", "dwi")
+_UNRELATED_ADC = Finding(
+    "warning",
+    "the ADC's anatomy does not match the T2's, so it is very noisy, misplaced or of another exam",
+    "Check its patient and the order of its slices with `prostate-da check --sheets`.",
+)
 
 
 def without_motion(
-    images: dict[str, np.ndarray], plane: WorkingPlane
+    images: dict[str, np.ndarray], plane: WorkingPlane, findings: list[Finding]
 ) -> tuple[dict[str, np.ndarray], dict[str, float]]:
     """The images, and the mm by which any acquisition was moved. A DCE has time last."""
     acquisitions = {name: [name] for name in images if name not in ("t2", *_DIFFUSION)}
@@ -38,18 +43,15 @@ def without_motion(
     images, moved_mm, search = dict(images), {}, _ShiftSearch(images["t2"], plane)
     for acquisition, names in acquisitions.items():
         leading = images[names[0]]
-        shift = search.clear_shift(leading.mean(axis=3) if leading.ndim > 3 else leading)
+        shift, is_related = search.match(leading.mean(axis=3) if leading.ndim > 3 else leading)
         if shift is not None:
             images |= {name: _shifted(images[name], shift) for name in names}
-            moved_mm[acquisition] = float(np.hypot(*shift) * plane.spacing_mm[1])
+            mm = moved_mm[acquisition] = float(np.hypot(*shift) * plane.spacing_mm[1])
+            message = f"the {acquisition} lay {mm:.1f} mm from the T2, and was moved onto it"
+            findings.append(Finding("note", message))
+        elif names[0] == "adc" and not is_related:  # Other sequences may share little with a T2.
+            findings.append(_UNRELATED_ADC)
     return images, moved_mm
-
-
-def motion_findings(moved_mm: dict[str, float]) -> list[Finding]:
-    return [
-        Finding("note", f"the {name} lay {mm:.1f} mm from the T2, and was moved onto it")
-        for name, mm in moved_mm.items()
-    ]
 
 
 def _shifted(image: np.ndarray, shift: np.ndarray) -> np.ndarray:
@@ -68,8 +70,8 @@ class _ShiftSearch:
         self._voxels = np.unravel_index(np.sort(region[picked]), plane.shape)
         self._t2_bins = self._binned(t2)[self._voxels]
 
-    def clear_shift(self, image: np.ndarray) -> np.ndarray | None:
-        """The (row, column) shift that matches `image` to the T2, if the evidence is clear."""
+    def match(self, image: np.ndarray) -> tuple[np.ndarray | None, bool]:
+        """The (row, column) shift onto the T2, if that is clear, and whether any shift matches."""
         binned, step = self._binned(image), max(1, round(_COARSE_STEP_MM / self._pixel_mm))
         coarse = step * _square(int(MOST_MOVE_MM / self._pixel_mm / step))
         overall = self._information(binned, coarse)
@@ -77,13 +79,14 @@ class _ShiftSearch:
         near = self._information(binned, fine)
         best, usual = fine[near.argmax()], np.median(overall)
         peak, is_far = near.max() - usual, np.hypot(*(coarse - best).T) * self._pixel_mm >= FAR_MM
+        is_related = bool(peak > LEAST_PEAK * usual)
         is_clear = (
             np.hypot(*best) * self._pixel_mm >= LEAST_MOVE_MM
-            and peak > LEAST_PEAK * usual
+            and is_related
             and overall[len(coarse) // 2] - usual < MOST_IN_PLACE * peak
             and overall[is_far].max() - usual < MOST_ELSEWHERE * peak
         )
-        return best if is_clear else None
+        return best if is_clear else None, is_related
 
     def _binned(self, image: np.ndarray) -> np.ndarray:
         """The image's detail by quantile, so that no change of contrast matters."""

@@ -4,8 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
+from prostate_da.features.polarity import gland_brightness
+
 # name -> (value, the least change in it that means anything)
 Profile = dict[str, tuple[float, float]]
+DWI_BRIGHTNESS = "dwi brightness of the gland"
 
 
 def image_profile(images: dict[str, np.ndarray], mask: np.ndarray) -> Profile:
@@ -22,6 +25,8 @@ def image_profile(images: dict[str, np.ndarray], mask: np.ndarray) -> Profile:
         profile[f"{sequence} level"] = (float(np.log(level)), 0.1 if sequence == "adc" else 0.3)
         profile[f"{sequence} contrast"] = (float(np.log((high - low) / level + 0.01)), 0.15)
         profile[f"{sequence} noise"] = (float(np.log(noise + 0.001)), 0.15)
+    if "dwi" in images:
+        profile[DWI_BRIGHTNESS] = (gland_brightness(images["dwi"], mask), 0.2)
     for first, second in combinations(values, 2):
         varies = values[first].std() > 0 and values[second].std() > 0
         correlation = np.corrcoef(values[first], values[second])[0, 1] if varies else 0.0

@@ -9,6 +9,7 @@ from scipy import ndimage
 from prostate_da.features.context import GlandContext
 from prostate_da.features.corrections import Correction, shading_terms
 from prostate_da.features.images import WorkingImages
+from prostate_da.features.polarity import gland_brightness
 
 VOXELS = 3000
 POSITIONS = "depth", "posterior", "lateral"
@@ -21,13 +22,15 @@ class Intensities:
     """Each sequence's denoised `values` at some mask voxels, and where these lie.
 
     `coherence` is the correlation of a sequence's detail between neighbouring slices. Anatomy
-    goes on into the next slice, and noise does not.
+    goes on into the next slice, and noise does not. `dwi_brightness` is the gland's, if there is a
+    high-b image.
     """
 
     values: dict[str, np.ndarray]
     shading_terms: list[np.ndarray]
     positions: np.ndarray
     coherence: dict[str, float]
+    dwi_brightness: float
 
     @classmethod
     def of(cls, images: WorkingImages) -> Intensities:
@@ -38,6 +41,7 @@ class Intensities:
             [term[mask][rows] for term in shading_terms(mask)],
             GlandContext(images.smoother).position_block(POSITIONS)[rows],
             {name: _coherence(images, name) for name in images.resampled},
+            gland_brightness(images.resampled["dwi"], mask) if "dwi" in images.resampled else 0.0,
         )
 
     def corrected(self, corrections: Sequence[Correction]) -> Intensities:

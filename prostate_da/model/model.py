@@ -9,7 +9,7 @@ import numpy as np
 
 from prostate_da.adaptation.classifier import Calibration, Classifier
 from prostate_da.adaptation.scorer import logit, sigmoid
-from prostate_da.errors import InputError, raise_errors
+from prostate_da.errors import InputError, located, raise_errors
 from prostate_da.exams.exam import Anatomy, ExamFeatures
 from prostate_da.exams.features import compute_features
 from prostate_da.exams.in_memory import exam_record, nibabel_image
@@ -20,6 +20,7 @@ from prostate_da.features.smoothing import MaskSmoother
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.model.adc_level import adc_level_errors
 from prostate_da.model.drift import drift_findings, drift_of
+from prostate_da.model.inversion import inversion_findings
 from prostate_da.segmentation.gland_file import with_mask
 
 # About the error of a lesion's outline, and a third of the smallest lesion that matters.
@@ -77,6 +78,10 @@ class Model:
 
     def features_of(self, record: ExamRecord) -> ExamFeatures:
         features = compute_features(record, self.plan)
+        if self.classifier.prior:
+            exam = features.profile, features.anatomy.mask_mm3
+            with located(case=record.case):
+                raise_errors(inversion_findings(*exam, self.plan.corrections))
         if self.reads_true_adc:
             raise_errors(adc_level_errors(record.case, features.profile, self.usual_profile))
         return features

@@ -17,6 +17,7 @@ from prostate_da.features.corrections import (
     log_signal_model,
     logarithm,
 )
+from prostate_da.features.polarity import polarity
 from prostate_da.model.intensities import Intensities
 from prostate_da.transport.matching import match_standardised
 
@@ -27,7 +28,7 @@ CHANCE_SES, ONE_PATIENT_SES = 2.0, 3.0
 LEAST_SHADING = 0.15  # In log signal, for each SD of the gland's extent.
 LEAST_LOG_ADC_RATIO = 0.25
 LEAST_B_VALUE = 500.0
-LEAST_CORRELATION = 0.1
+LEAST_POLARITY = 0.2
 NOISY_COHERENCE, USELESS_COHERENCE = 0.65, 0.1  # As shares of the source's.
 SMOOTHING_MM = 2.0  # For as much noise as signal.
 # Inverting a sequence must save this much log transport cost, and more with few patients.
@@ -79,7 +80,9 @@ def _shading(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Cor
 def _inversions(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Correction]:
     """The one or two sequences whose inversion makes the joint distributions cheapest to match."""
     # How a high-b image goes with the T2 depends on its b-value, so it has a test of its own.
-    sequences = [name for name in sequences if name != "dwi" or "adc" not in sequences]
+    sequences = [name for name in sequences if name != "dwi"]
+    if not sequences:
+        return
     wanted = _joint_sample(source, sequences)
 
     def log_cost(corrections: Sequence[Correction]) -> float:
@@ -120,15 +123,22 @@ def _adc_level(source: Exams, target: Exams, sequences: list[str]) -> Iterator[C
 
 def _high_b(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Correction]:
     """Log signal falls with ADC at the rate b. A higher b can be undone, but not a lower."""
-    if not {"adc", "dwi"} <= set(sequences):
+    if "dwi" not in sequences:
         return
-    usual, found, beyond_chance = _compared(source, target, _dwi_against_adc)
-    if beyond_chance and usual * found < 0 and min(abs(usual), abs(found)) > LEAST_CORRELATION:
+    # No patient turns the sign, so it needs no test against chance.
+    usual, found, _ = _compared(source, target, partial(_polarity, "adc" in sequences))
+    if usual * found < 0 and min(abs(usual), abs(found)) > LEAST_POLARITY:
         yield Correction("dwi", "linear", (-1.0, 0.0))
+        return
+    if "adc" not in sequences:
         return
     usual, found, beyond_chance = _compared(source, target, partial(_signal_model, "dwi"))
     if beyond_chance[4] and usual[4] < 0 and usual[4] - found[4] > LEAST_B_VALUE * 1e-6:
         yield Correction("dwi", "b-value", (float(usual[4] - found[4]),))
+
+
+def _polarity(with_adc: bool, exam: Intensities) -> float:
+    return polarity(exam.dwi_brightness, _dwi_against_adc(exam) if with_adc else 0.0)
 
 
 def _dwi_against_adc(exam: Intensities) -> float:

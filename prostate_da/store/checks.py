@@ -6,7 +6,9 @@ import numpy as np
 
 from prostate_da.adaptation.domains import Domains
 from prostate_da.errors import Finding, InputError, listed, raise_errors
+from prostate_da.features.recipe import FeaturePlan
 from prostate_da.model.adc_level import TRUE_ADC, adc_level_errors
+from prostate_da.model.inversion import inversion_findings
 from prostate_da.model.model import Model
 from prostate_da.store.cache import LabelledExam, StoredExam
 
@@ -66,5 +68,20 @@ def require_true_adc(
             for exams, expected in ((source, TRUE_ADC), (target, of_target))
             for exam in exams
             for error in adc_level_errors(exam.case, exam.profile, expected)
+        ]
+    )
+
+
+def require_upright_high_b(
+    source: Sequence[StoredExam], target: Sequence[StoredExam], plan: FeaturePlan
+) -> None:
+    raise_errors(
+        [
+            error.located(case=exam.case)
+            for exams, own in ((source, plan.for_source()), (target, plan))
+            for exam in exams
+            for error in inversion_findings(
+                exam.profile, exam.voxels * exam.voxel_mm3, own.corrections
+            )
         ]
     )

@@ -25,6 +25,7 @@ from prostate_da.store.checks import (
     require_no_label_column,
     require_same_features,
     require_true_adc,
+    require_upright_high_b,
 )
 from prostate_da.store.plans import Study, with_corrections
 from prostate_da.store.sampling import (
@@ -68,6 +69,8 @@ class StoredStudy:
         fit = calibrated_fit(adapted, scores, *profiles, plan, self.origin, settings)
         if settings.adaptation == "auto" and fit.model.reads_true_adc:
             require_true_adc(exams, self.target, fit.model)
+        if settings.adaptation == "auto" and fit.model.classifier.prior:
+            require_upright_high_b(exams, self.target, fit.model.plan)
         return fit
 
     def baselines(

@@ -1,6 +1,6 @@
 """Read every exam of a manifest, and list all that is wrong with each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -17,6 +17,7 @@ from prostate_da.manifest.checks import (
 )
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
+from prostate_da.model.inversion import inversion_findings
 from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_exams
 from prostate_da.segmentation.blank_masks import fill_masks_keeping_faults
@@ -76,6 +77,9 @@ def _check_exam(
     sheet = None
     findings: list[Finding] = []
     exam = check_exam(record, findings)
+    if exam:  # Only a warning here, as a run turns back a whole scanner's images.
+        inverted = inversion_findings(exam.diffusion_profile(), exam.anatomy.mask_mm3)
+        findings += [replace(each, severity="warning") for each in inverted]
     if exam and record.features is not None:
         from prostate_da.exams.feature_files import read_feature_file
 

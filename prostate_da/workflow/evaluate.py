@@ -17,6 +17,7 @@ from prostate_da.evaluation.scope import (
     mapped_exams,
     pooled_scanners,
     score_findings,
+    without_trained_labels,
     without_training_scanners,
 )
 from prostate_da.exams.loading import load_outlines
@@ -76,6 +77,7 @@ def evaluate(
     raise_errors(findings)
     records = fill_masks(with_masks_in(folders[EVALUATED].masks, records))
     findings += partly_labelled(records) + ([] if scanner else pooled_scanners(records, run))
+    records = without_trained_labels(records, folders, findings)
 
     with (
         staged_output(Path(out), "evaluate", overwrite=overwrite) as output,

@@ -117,11 +117,12 @@ def predict(
         with progress("Writing the report"):
             context = report_context(fitted, done, drift, findings)
             write_report(output.staging, [each.reported for _, each in mapped], context)
+    findings += drift_findings(drift)
     raise_errors(findings, f"The other exams ({len(done)}) are complete in {out}. {notice(record)}")
     return Prediction(
         maps={case: probability_path(out / "maps", case) for case in drift},
         drift=drift,
-        findings=findings + drift_findings(drift),
+        findings=findings,
         candidates=dict(candidates),
         chosen={
             row.case: {c: why for c, why in chosen[row.case].items() if c in sources_of(row)}

@@ -118,13 +118,15 @@ def run(
         record["findings"] = grouped_findings(findings + drift_findings(drift))
         if dicom:
             findings += export_job(target_records, output.staging, record).findings
-    raise_errors(findings)  # An exam that cannot be exported does not cost the run.
+    findings += drift_findings(drift)
+    # An exam that cannot be exported does not cost the run.
+    raise_errors(findings, f"The run is otherwise complete in {out}.")
     return RunResult(
         out=out,
         maps={each.case: probability_path(out / "maps", each.case) for each in stored.target},
         selected_features=list(fit.model.classifier.features),
         metrics=metrics,
-        findings=findings + drift_findings(drift),
+        findings=findings,
         pipeline=list(context.pipeline),
         source_held_out=held_out,
         notice=notice(record),

@@ -88,7 +88,7 @@ class _Mapper:
             outlines = labelled.outlines()
             lesions = outlines.painted(anatomy.grid.shape)
             if self.count_models:
-                count_aucs = feature_count_aucs(self.count_models, table, labelled.labels())
+                count_aucs = feature_count_aucs(self.count_models.scores, table, labelled.labels())
         result = measure_exam(
             exam.case,
             exam.patient,

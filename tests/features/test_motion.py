@@ -23,7 +23,7 @@ def test_a_clear_move_is_undone_whatever_the_contrast(rows, columns):
     adc = 3000 - T2
     images = {"t2": T2, "adc": moved(adc, rows, columns), "dwi": moved(T2**2, rows, columns)}
     images["dce"] = np.stack([moved(T2, -rows, 0)] * 2, axis=3)
-    still, moved_mm = without_motion(images, PLANE)
+    still, moved_mm = without_motion(images, PLANE, [])
     assert moved_mm == pytest.approx(
         {"diffusion": 0.8 * np.hypot(rows, columns), "dce": 0.8 * rows}
     )
@@ -34,14 +34,18 @@ def test_a_clear_move_is_undone_whatever_the_contrast(rows, columns):
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_an_unrelated_or_blank_image_stays_where_it_is(seed):
     images = {"t2": T2, "adc": PLANE.resample(tissue(seed)), "image_blank": 0 * T2}
-    assert without_motion(images, PLANE)[1] == {}
+    assert without_motion(images, PLANE, [])[1] == {}
 
 
-def test_real_exams_stay_still_and_come_back_from_6_mm(real_data):
+def test_real_exams_stay_still_and_come_back_from_6_mm_but_not_from_reversed_slices(real_data):
     for record in read_manifest(real_data / "prostate-cohort/manifest.csv").exams:
         exam = load_exam(record, ["adc"])
         plane = WorkingPlane(exam.anatomy.mask, exam.anatomy.grid.spacing_mm, 0.8)
         t2, adc = (plane.resample(exam.images[name]) for name in ("t2", "adc"))
-        assert without_motion({"t2": t2, "adc": adc}, plane)[1] == {}
-        moved_mm = without_motion({"t2": t2, "adc": moved(adc, -4.5, 6)}, plane)[1]
+        findings = []
+        assert without_motion({"t2": t2, "adc": adc}, plane, findings)[1] == {}
+        assert findings == []
+        without_motion({"t2": t2, "adc": adc[::-1]}, plane, findings)
+        assert ["does not match the T2's" in each.message for each in findings] == [True]
+        moved_mm = without_motion({"t2": t2, "adc": moved(adc, -4.5, 6)}, plane, [])[1]
         assert moved_mm["diffusion"] == pytest.approx(6, abs=3.5)

@@ -41,4 +41,4 @@ def test_a_missing_image_or_a_bare_array_is_named(exam, change, cause):
 
 def test_an_odd_exam_gives_a_warning(exam):
     with pytest.warns(UserWarning, match="unlike the other exams"):
-        prostate_da.load_model(MODEL).predict(**exam[0] | {"dwi": exam[0]["adc"]})
+        prostate_da.load_model(MODEL).predict(**exam[0] | {"t2": exam[0]["dwi"]})

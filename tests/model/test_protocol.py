@@ -5,9 +5,11 @@ import pytest
 
 from pipelines import protocol_changes as changes
 from prostate_da.exams.loading import load_exam
-from prostate_da.features.corrections import corrected
+from prostate_da.features.corrections import Correction, corrected
+from prostate_da.features.profile import image_profile
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.model.intensities import Intensities
+from prostate_da.model.inversion import inversion_findings
 from prostate_da.model.protocol import find_corrections
 from tests.features.working import working_images
 
@@ -29,6 +31,10 @@ def working(exam, alter=None, names=()):
         name: alter(changes.Acquired(name, exam.images, exam.anatomy, rng)) for name in names
     }
     return working_images(exam.images | altered, exam.anatomy.mask, exam.anatomy.grid.spacing_mm)
+
+
+def is_inverted(images):
+    return bool(inversion_findings(image_profile(images.resampled, images.plane.mask), 30_000))
 
 
 def test_sound_exams_need_no_correction_together_or_alone(exams, source):
@@ -58,6 +64,26 @@ def test_a_change_is_named_and_mostly_undone(exams, source, alter, names, kind):
         for images in (target[0].resampled, mended)
     )
     assert 1 - after < (1 - before) / 2
+
+
+def test_an_inverted_high_b_is_found_between_any_two_exams(exams):
+    upright = [Intensities.of(working(exam)) for exam in exams]
+    for index, exam in enumerate(exams):
+        inverted = working(exam, changes.inverted, ["dwi"])
+        found = find_corrections([upright[index - 1]], [Intensities.of(inverted)])
+        assert Correction("dwi", "linear", (-1.0, 0.0)) in found
+        assert is_inverted(inverted)
+
+
+def test_no_b_value_passes_for_an_inversion(exams, source):
+    def at_b(change):
+        return lambda each: each.image * np.exp(-change * 1e-6 * each.images["adc"].clip(0, 3000))
+
+    for change in -1000, 0, 2000:
+        target = [working(exam, at_b(change), ["dwi"]) for exam in exams[1::2]]
+        found = find_corrections(source, [Intensities.of(each) for each in target])
+        assert not any(each.inverts for each in found)
+        assert not any(is_inverted(each) for each in target)
 
 
 def test_an_adc_in_other_units_gets_the_sources_level(exams, source):

@@ -5,6 +5,7 @@ import pytest
 
 import prostate_da
 from prostate_da import InputError
+from prostate_da.cli import main
 from tests.workflow.cohorts import FIRST, LAST, TARGET_CASES, same_maps, told, values
 
 SECOND = TARGET_CASES[1]
@@ -22,6 +23,35 @@ def test_an_inverted_sequence_is_named_and_undone_by_the_stored_model(cohort, ba
     assert max(aucs["no adaptation"], aucs["ComBat"]) < sound - 0.05
     prostate_da.predict(out / "model.pda", cohort.manifest, out / "again", scanner="3T")
     assert same_maps(out / "again", out)
+
+    cohort.save(LAST, "dwi", 4000 - cohort.image(LAST, "dwi"))
+    with pytest.raises(InputError, match=f"{LAST}: its high-b image is upright, but the model"):
+        prostate_da.predict(out / "model.pda", cohort.manifest, out / "mixed", scanner="3T")
+
+
+def test_one_inverted_high_b_is_named_by_check_and_refused_by_run_and_predict(
+    cohort, baseline, out
+):
+    cohort.save(LAST, "dwi", -cohort.image(LAST, "dwi"))
+    named = [
+        each.case
+        for each in prostate_da.check(cohort.manifest).findings
+        if "inverted" in each.message
+    ]
+    assert named == [LAST]
+    with pytest.raises(InputError, match=f"^case {LAST}: its high-b image is inverted"):
+        cohort.run_for_maps(out)
+    with pytest.raises(InputError, match=f"^case {LAST}: its high-b image is inverted"):
+        prostate_da.predict(baseline.out / "model.pda", cohort.manifest, out, scanner="3T")
+
+
+def test_a_faulty_exam_hides_no_warning_on_the_others(cohort, baseline, out, capsys):
+    cohort.save(LAST, "dwi", 100 * cohort.image(LAST, "dwi").astype(float))
+    cohort.set_cells([FIRST], t2="missing.nii.gz")
+    arguments = baseline.out / "model.pda", cohort.manifest, "--scanner", "3T", "--out", out
+    with pytest.raises(SystemExit, match="2"):
+        main(["predict", *map(str, arguments)])
+    assert f"warning: case {LAST}: it is unlike the other exams" in capsys.readouterr().out
 
 
 def test_a_sequence_of_pure_noise_is_left_out(cohort, out):
@@ -71,6 +101,10 @@ def test_only_the_named_exams_train_and_their_patients_count_in_no_figure(
     assert result.metrics["labelled"]["exams"] == 1
     assert result.metrics["labelled_counts"] == {"0 labelled": 0, "this run": 1}
     assert (tmp_path / "a/figures/auc_against_labelled.svg").exists()
+    cohort.set_cells([SECOND], patient=SECOND)  # The run's own record still joins the two.
+    again = prostate_da.evaluate(tmp_path / "a", cohort.manifest, tmp_path / "evaluated")
+    assert again.metrics["labelled"] == result.metrics["labelled"]
+    cohort.set_cells([SECOND], patient="twice")
 
     cohort.set_cells([SECOND, LAST], lesions="none")
     cohort.run_for_maps(tmp_path / "b", also_train=[FIRST])
