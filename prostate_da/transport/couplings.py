@@ -28,7 +28,7 @@ def exact_coupling(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """OT: the plan of least cost."""
     import ot  # It takes a second to load, which the other aligners need not wait for.
 
-    cost = _relative_cost(source, target)
+    cost = _relative_cost(source, target).astype(np.float64, copy=False)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         plan, log = ot.emd([], [], cost, numItermax=MAX_SIMPLEX_ITERATIONS, log=True)
     if log["result_code"] != _OPTIMAL:
@@ -61,7 +61,7 @@ def class_coupling(
     """
     cost = _relative_cost(source, target)
     classes, class_of_row = np.unique(source_labels, return_inverse=True)
-    membership = np.equal.outer(np.arange(len(classes)), class_of_row).astype(float)
+    membership = np.equal.outer(np.arange(len(classes)), class_of_row).astype(cost.dtype)
     plan = _sinkhorn(cost, entropy_weight)
     slope = np.zeros((len(classes), len(target)))
     for _ in range(_CLASS_ROUNDS - 1):
@@ -93,9 +93,9 @@ def _relative_cost(source: np.ndarray, target: np.ndarray) -> np.ndarray:
         )
     import ot
 
-    # Two float32 tables are multiplied as they are, at twice the speed.
+    # Two float32 tables get a float32 cost and plan, at twice the speed.
     precision = np.result_type(source, target, np.float32)
-    cost = ot.dist(np.asarray(source, precision), np.asarray(target, precision)).astype(np.float64)
+    cost = ot.dist(np.asarray(source, precision), np.asarray(target, precision))
     # The median is zero, up to rounding, when most rows are copies of one.
     median, mean = np.median(cost), cost.mean()
     cost /= median if median > 1e-9 * mean else mean or 1.0
@@ -113,8 +113,8 @@ def _sinkhorn(cost: np.ndarray, entropy_weight: float) -> np.ndarray:
         # POT only warns when it fails, so the marginals decide.
         with warnings.catch_warnings(action="ignore"):
             plan = ot.sinkhorn(
-                ot.unif(rows),
-                ot.unif(columns),
+                ot.unif(rows, type_as=cost),
+                ot.unif(columns, type_as=cost),
                 cost,
                 entropy_weight,
                 method=method,

@@ -74,9 +74,8 @@ def _positions(source_names: Sequence[str], target_names: Sequence[str]) -> list
 
 def _numbers(table: Any, names: tuple[str, ...], side: str) -> np.ndarray:
     values = _rectangle(table, side)
-    names = names or _unnamed(values.shape[1])
     if values.dtype.kind not in "biuf":
-        columns = zip(names, values.T, strict=True)
+        columns = zip(names or _unnamed(values.shape[1]), values.T, strict=True)
         if text := [name for name, column in columns if not _is_numeric(column)]:
             raise InputError(
                 f"The {side} table has text, blanks or other values that are not real numbers "
@@ -87,6 +86,7 @@ def _numbers(table: Any, names: tuple[str, ...], side: str) -> np.ndarray:
         values = values.astype(np.float64, copy=False)
     finite = np.isfinite(values)
     if not finite.all():
+        names = names or _unnamed(values.shape[1])
         columns_at_fault = [names[column] for column in np.flatnonzero(~finite.all(axis=0))]
         raise InputError(
             f"The {side} table has NaN or infinite values in {quoted(columns_at_fault)}, first in "

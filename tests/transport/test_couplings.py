@@ -56,8 +56,9 @@ def test_the_class_plan_equals_that_of_pot_and_takes_text_labels():
 
 
 @every_coupling
-def test_a_far_outlier_keeps_its_share_of_the_mass(couple):
-    source, target = clouds(20, 25)
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_a_far_outlier_keeps_its_share_of_the_mass(couple, precision):
+    source, target = (rows.astype(precision) for rows in clouds(20, 25))
     source[0] = 1e3
     assert_uniform_marginals(couple(source, target))
 
