@@ -7,7 +7,9 @@ are simulated scores, or with --real the target's patients under the default mod
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import typer
@@ -17,7 +19,7 @@ from prostate_da import Experiment
 from prostate_da.evaluation.detection import detection_statistics
 from prostate_da.evaluation.intervals import Statistic, ratio_of_sums
 from prostate_da.evaluation.lesions import Detections
-from prostate_da.evaluation.roc import PairCounts
+from prostate_da.evaluation.roc import PairCounts, SortedScores, class_volumes
 
 PATIENTS = (5, 10, 20, 40)
 POPULATION = 2000
@@ -26,11 +28,27 @@ LOG_VOLUME_SD = 1.35  # PI-CAI's lesions: 0.24 to 7.6 mL from the 10th to the 90
 Measure = Callable[[np.ndarray], dict[str, Statistic]]
 
 
-def aucs(pairs: PairCounts, drawn: np.ndarray) -> dict[str, Statistic]:
-    own = PairCounts(
-        pairs.wins[np.ix_(drawn, drawn)], pairs.positives[drawn], pairs.negatives[drawn]
-    )
-    return {"AUC, pooled": own.pooled_auc(), "AUC, per patient": own.mean_auc()}
+class Population(NamedTuple):
+    """`wins[i, j]` has the pairs in which patient i's cancer outscores j's benign tissue."""
+
+    wins: np.ndarray
+    cancer: np.ndarray
+    benign: np.ndarray
+
+    @classmethod
+    def of(cls, patients: list[list[SortedScores]]) -> Population:
+        nothing = np.zeros(0)
+        cancers = [[replace(exam, negatives=nothing) for exam in own] for own in patients]
+        benigns = [[replace(exam, positives=nothing) for exam in own] for own in patients]
+        wins = [[PairCounts.of([one + other]).own[0] for other in benigns] for one in cancers]
+        return cls(np.array(wins), *np.array([class_volumes(own) for own in patients]).T)
+
+
+def aucs(population: Population, drawn: np.ndarray) -> dict[str, Statistic]:
+    wins = population.wins[np.ix_(drawn, drawn)]
+    volumes = population.cancer[drawn], population.benign[drawn]
+    pairs = PairCounts(wins.diagonal(), wins.sum(axis=1), wins.sum(axis=0), *volumes)
+    return {"AUC, pooled": pairs.pooled_auc(), "AUC, per patient": pairs.mean_auc()}
 
 
 def with_gains(ours: dict[str, Statistic], other: dict[str, Statistic]) -> dict[str, Statistic]:
@@ -44,7 +62,7 @@ def voxel_population(contrast: float, faint_share: float, seed: int = 2) -> Meas
     offset, lift = rng.normal([[0], [contrast]], [[0.4], [contrast / 3]], (2, POPULATION))
     lift[rng.random(POPULATION) < faint_share] *= 0.15
     ours, noisier = (
-        PairCounts(
+        Population(
             np.outer(cancer, benign) * ndtr(((offset + own)[:, None] - offset) / sd), cancer, benign
         )
         for own, sd in ((lift, np.sqrt(2)), (rng.normal(lift, 0.4), np.sqrt(3)))
@@ -101,8 +119,8 @@ def coverage(
 
 def main(cohorts: int = 1000, real: tuple[str, str, str] | None = None) -> None:
     if real:
-        pairs = Experiment(real[0], source=real[1], target=real[2]).trial().pairs
-        populations, size = {"real": partial(aucs, pairs)}, len(pairs.positives)
+        patients = Experiment(real[0], source=real[1], target=real[2]).trial().patients
+        populations, size = {"real": partial(aucs, Population.of(patients))}, len(patients)
     else:
         size = POPULATION
         populations = {

@@ -133,11 +133,10 @@ def write_candidate_table(path: Path, candidates: Mapping[str, Sequence[Candidat
 
 def _hills(probability: np.ndarray, fewest_voxels: float) -> Iterator[tuple[float, np.ndarray]]:
     """The peak and voxel indices of each hill that stands clear of all higher ones."""
-    boxes = ndimage.find_objects((probability >= SHARE_OF_PEAK * LOWEST_PEAK).view(np.uint8))
-    if not boxes:
+    if float(probability.max()) < LOWEST_PEAK:
         return
-    corner = np.array([side.start for side in boxes[0]])
-    heights = probability[boxes[0]]
+    box = nonzero_box(probability >= SHARE_OF_PEAK * LOWEST_PEAK)
+    corner, heights = np.array([side.start for side in box]), probability[box]
     unvisited = heights.copy()
     taken = np.zeros(heights.shape, dtype=bool)
     for _ in range(MOST_PEAKS_TRIED):

@@ -4,12 +4,14 @@ A voxel is called cancer at a score >= the threshold. Exams are never merged int
 keeps its own voxel volume, so no weight is stored for a voxel.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from prostate_da.evaluation.intervals import Statistic, jackknifed, ratio_of_sums
+from prostate_da.evaluation.ranks import count_by_rank
 
 Curve = dict[str, np.ndarray]
 
@@ -47,12 +49,10 @@ def class_volumes(exams: Sequence[SortedScores]) -> tuple[float, float]:
 
 def volumes_at(exams: Sequence[SortedScores], thresholds: np.ndarray) -> np.ndarray:
     """The true and the false positive volume (two rows) at each of the ascending thresholds."""
-    between = np.zeros((2, len(thresholds) + 1))
+    between, thresholds = np.zeros((2, len(thresholds) + 1)), np.array(thresholds, float)
     for exam in exams:
         for row, scores in zip(between, (exam.positives, exam.negatives), strict=True):
-            reached, voxels = np.unique(
-                np.searchsorted(thresholds, scores, "right"), return_counts=True
-            )
+            reached, voxels = count_by_rank(thresholds, scores)
             row[reached] += voxels * exam.voxel_mm3
     return between[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
@@ -97,13 +97,16 @@ def _quantiles(scores: Sequence[np.ndarray], voxel_mm3: Sequence[float], steps: 
 
 @dataclass(frozen=True, eq=False)
 class PairCounts:
-    """`wins[i, j]` counts the pairs in which a cancer voxel of patient i outscores a benign voxel
-    of patient j. A pair counts as the product of its two volumes, and a tie as half of that.
+    """The pairs in which a cancer voxel outscores a benign one, as far as AUCs need them.
 
-    `positives` and `negatives` are each patient's volumes of cancer and of benign tissue.
+    A pair counts as the product of its two volumes, and a tie as half of that. For each patient,
+    `own` has the pairs within them, `as_cancer` those of their cancer with anyone's benign tissue,
+    and `as_benign` the reverse. `positives` and `negatives` are their volumes of each class.
     """
 
-    wins: np.ndarray
+    own: np.ndarray
+    as_cancer: np.ndarray
+    as_benign: np.ndarray
     positives: np.ndarray
     negatives: np.ndarray
 
@@ -112,30 +115,28 @@ class PairCounts:
         """Each patient is a list of exams."""
         exams = [exam for patient in patients for exam in patient]
         patient_of = np.repeat(np.arange(len(patients)), [len(patient) for patient in patients])
-        scores = np.concatenate([exam.positives for exam in exams])
-        order = np.argsort(scores)
-        exam_of = np.repeat(np.arange(len(exams)), [len(exam.positives) for exam in exams])[order]
-        scores, voxel_mm3 = scores[order], np.array([exam.voxel_mm3 for exam in exams])
-        wins = np.zeros((len(patients), len(patients)))
-        for column, exam in zip(patient_of, exams, strict=True):
-            beaten = np.bincount(exam_of, _negatives_beaten(scores, exam.negatives), len(exams))
-            wins[:, column] += np.bincount(patient_of, beaten * voxel_mm3) * exam.voxel_mm3
+        as_cancer, as_benign = (np.bincount(patient_of, side) for side in _pairs_won(exams))
+        own = np.array([sum(_pairs_won(patient)[0]) for patient in patients])
         positives, negatives = np.array([class_volumes(patient) for patient in patients]).T
-        return cls(wins, positives, negatives)
+        return cls(own, as_cancer, as_benign, positives, negatives)
 
     def patient_aucs(self) -> list[float | None]:
         """None for a patient with one class."""
         pairs = self.positives * self.negatives
         return [
             min(float(wins / total), 1.0) if total else None
-            for wins, total in zip(self.wins.diagonal(), pairs, strict=True)
+            for wins, total in zip(self.own, pairs, strict=True)
         ]
 
     @np.errstate(divide="ignore", invalid="ignore")
     def pooled_auc(self) -> Statistic:
         """The AUC of all the patients' voxels together."""
-        total, positives, negatives = self.wins.sum(), self.positives.sum(), self.negatives.sum()
-        involved = self.wins.sum(axis=0) + self.wins.sum(axis=1) - self.wins.diagonal()
+        total, positives, negatives = (
+            self.as_cancer.sum(),
+            self.positives.sum(),
+            self.negatives.sum(),
+        )
+        involved = self.as_cancer + self.as_benign - self.own
         left_out = (total - involved) / (positives - self.positives) / (negatives - self.negatives)
         value = total / (positives * negatives)
         return jackknifed(value, left_out, self.positives, self.negatives)
@@ -146,18 +147,30 @@ class PairCounts:
         return ratio_of_sums(np.nan_to_num(aucs), 1.0 * np.isfinite(aucs))
 
 
-def _negatives_beaten(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
-    """For each positive, the negatives below it and half of those tied. Both are ascending.
-
-    The count is a staircase with two half steps for each negative. One exam's negatives are
-    fewer than the cohort's positives, so it is the steps that are searched for.
-    """
-    ties_start = np.searchsorted(positives, negatives, "left")
-    wins_start = np.searchsorted(positives, negatives, "right")
-    steps = np.sort(np.concatenate([[0], ties_start, wins_start, [len(positives)]]))
-    return np.repeat(np.arange(len(steps) - 1) / 2, np.diff(steps))
+def _pairs_won(exams: Sequence[SortedScores]) -> tuple[list[float], list[float]]:
+    """For each exam, those that its cancer wins among these exams, and that its benign loses."""
+    values = np.unique(np.concatenate([exam.positives for exam in exams])).astype(float)
+    # Each of cancer's scores gets a rank to itself, which a benign voxel shares only in a tie.
+    edges = np.column_stack([values, np.nextafter(values, np.inf)]).ravel()
+    cancer, benign = np.zeros((2, len(edges) + 1))
+    positives = [count_by_rank(edges, exam.positives) for exam in exams]
+    for exam, (ranks, voxels) in zip(exams, positives, strict=True):
+        cancer[ranks] += voxels * exam.voxel_mm3
+    cancer_above, as_benign = cancer[::-1].cumsum()[::-1] - cancer / 2, []
+    for exam in exams:
+        ranks, voxels = count_by_rank(edges, exam.negatives)
+        benign[ranks] += voxels * exam.voxel_mm3
+        as_benign.append((cancer_above[ranks] * voxels).sum() * exam.voxel_mm3)
+    benign_below = benign.cumsum() - benign / 2
+    as_cancer = [
+        (benign_below[ranks] * voxels).sum() * exam.voxel_mm3
+        for exam, (ranks, voxels) in zip(exams, positives, strict=True)
+    ]
+    return as_cancer, as_benign
 
 
 def auc(scores: np.ndarray, truth: np.ndarray) -> float | None:
     """The area under the ROC curve for items of one size. None if `truth` has one class."""
-    return PairCounts.of([[SortedScores.split(scores, truth)]]).patient_aucs()[0]
+    items = [SortedScores.split(scores, truth)]
+    pairs = math.prod(class_volumes(items))
+    return float(_pairs_won(items)[0][0] / pairs) if pairs else None

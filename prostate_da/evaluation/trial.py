@@ -27,7 +27,7 @@ class Trial:
 
     def figures(self) -> dict[str, float]:
         """As in the report, a voxel counts by its volume. An undefined AUC is NaN."""
-        calibration = calibration_summary([exam for own in self._patients for exam in own])
+        calibration = calibration_summary([exam for own in self.patients for exam in own])
         return {
             "auc_per_patient": self.pairs.mean_auc().value,
             "auc_pooled": self.pairs.pooled_auc().value,
@@ -35,7 +35,7 @@ class Trial:
         }
 
     @cached_property
-    def _patients(self) -> list[list[SortedScores]]:
+    def patients(self) -> list[list[SortedScores]]:
         patients = []
         for patient, truth in self.truth.items():
             scores, sizes = self.probability[patient], self.voxel_mm3[patient]
@@ -49,4 +49,4 @@ class Trial:
 
     @cached_property
     def pairs(self) -> PairCounts:
-        return PairCounts.of(self._patients)
+        return PairCounts.of(self.patients)

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from prostate_da.imaging.geometry import nonzero_box
+
 # The least divisor for a measure of contrast, so that a flat image stays finite.
 FLAT_CONTRAST = np.float32(1e-3)
 # Gland masks are often this far off, and then hold fat, urine or rectal wall.
@@ -19,7 +21,7 @@ def benign_tissue(adc: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray) -> 
 
     Cancer restricts diffusion, so it stays out of this half until it fills the other.
     """
-    box = ndimage.find_objects(mask.view(np.uint8))[0]
+    box = nonzero_box(mask)
     depth_mm = np.zeros(mask.shape)
     depth_mm[box] = ndimage.distance_transform_edt(np.pad(mask[box], 1), spacing_mm)[
         1:-1, 1:-1, 1:-1

@@ -5,6 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
+from prostate_da.imaging.geometry import nonzero_box
+
 # One SD, or one for each of the slice, row and column axes. An SD of 0 leaves its axis alone.
 Sigma = float | tuple[float, float, float]
 
@@ -13,7 +15,7 @@ class MaskSmoother:
     """Filters per-voxel values, listed as `array[mask]`, at a scale in millimetres."""
 
     def __init__(self, mask: np.ndarray, spacing_mm: np.ndarray):
-        self.mask = mask[ndimage.find_objects(mask.view(np.uint8))[0]]
+        self.mask = mask[nonzero_box(mask)]
         self.spacing_mm = np.round(spacing_mm, 4)
         self._coverage: dict[Sigma, np.ndarray] = {}
 

@@ -133,11 +133,14 @@ def grid_around(grid: Grid, positions_mm: np.ndarray) -> Grid:
 
 def nonzero_box(array: np.ndarray, margins: tuple[int, ...] = (0, 0, 0)) -> Box:
     """The box of the non-zero voxels, of which there must be one, with margins where they fit."""
-    box = []
-    for axis, margin in enumerate(margins):
-        filled = np.flatnonzero(array.any(axis=tuple({0, 1, 2} - {axis})))
+    # One pass over the whole array, and a second over only the rows and columns that it leaves.
+    plane = array.any(axis=0)
+    rows, columns = np.flatnonzero(plane.any(axis=1)), np.flatnonzero(plane.any(axis=0))
+    part = array[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    along_axes, box = (np.flatnonzero(part.any(axis=(1, 2))), rows, columns), []
+    for filled, margin, size in zip(along_axes, margins, array.shape, strict=True):
         start, stop = int(filled[0]) - margin, int(filled[-1]) + 1 + margin
-        box.append(slice(max(start, 0), min(stop, array.shape[axis])))
+        box.append(slice(max(start, 0), min(stop, size)))
     return tuple(box)
 
 
