@@ -106,13 +106,15 @@ def z_scaling(table: np.ndarray) -> AffineMap:
 
 def quartile_scaling(table: np.ndarray) -> AffineMap:
     """Each quartile is a mean of the quarter of values around it, or whole numbers would jump."""
-    plain, ordered, rows = z_scaling(table), np.sort(np.ascontiguousarray(table.T)), len(table)
+    ordered, rows = np.sort(np.ascontiguousarray(table.T)), len(table)
     quarters = (ordered[:, start * rows // 8 : (start + 2) * rows // 8 + 1] for start in (1, 3, 5))
-    low, median, high = (quarter.mean(axis=1, dtype=float) for quarter in quarters)
+    low, offset, high = (quarter.mean(axis=1, dtype=float) for quarter in quarters)
+    scale = (high - low) / _QUARTILES_APART_IN_SD
     # Quartiles say nothing of a feature that mostly takes one or two values.
-    graded = (np.diff(ordered[:, [rows // 4, rows // 2, 3 * rows // 4]]) > 0).all(axis=1)
-    sd = (high - low) / _QUARTILES_APART_IN_SD
-    return AffineMap(np.where(graded, median, plain.offset), np.where(graded, sd, plain.scale))
+    coarse = (np.diff(ordered[:, [rows // 4, rows // 2, 3 * rows // 4]]) == 0).any(axis=1)
+    plain = z_scaling(table.compress(coarse, axis=1))
+    offset[coarse], scale[coarse] = plain.offset, plain.scale
+    return AffineMap(offset, scale)
 
 
 class _BenignScreen:

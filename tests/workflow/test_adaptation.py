@@ -6,7 +6,7 @@ import pytest
 import prostate_da
 from prostate_da import InputError
 from prostate_da.cli import main
-from tests.workflow.cohorts import FIRST, LAST, TARGET_CASES, same_maps, told, values
+from tests.workflow.cohorts import FIRST, LAST, SMALL, TARGET_CASES, same_maps, told, values
 
 SECOND = TARGET_CASES[1]
 
@@ -78,7 +78,7 @@ def test_a_whole_targets_adc_in_other_units_is_corrected_but_a_sources_is_refuse
         cohort.save(case, "adc", cohort.image(case, "adc") / 10)
     assert "ADC" in cohort.run_for_maps(out / "a").scanner_change
     with pytest.raises(InputError, match=f"(?s){FIRST}.*in other units"):
-        prostate_da.run(cohort.manifest, source="3T", target="1.5T", out=out / "b")
+        prostate_da.run(cohort.manifest, source="3T", target="1.5T", out=out / "b", config=SMALL)
 
 
 def test_motion_is_reported_in_mm(cohort, out):
