@@ -10,10 +10,10 @@ import numpy as np
 from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions
-from prostate_da.exams.preparing import on_plane
+from prostate_da.exams.preparing import from_images, on_plane
 from prostate_da.features.dce import analyse_dce
 from prostate_da.features.plane import WorkingPlane
-from prostate_da.features.profile import Profile, image_profile
+from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.imaging.labels import read_labels
 from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic
@@ -31,15 +31,12 @@ class CheckedExam:
     images: dict[str, np.ndarray]
     lesions: np.ndarray | None
     b_value: float | None
+    profile: Profile
 
     def facts(self) -> ExamFacts:
         t2_hash = hashlib.sha256(self.anatomy.t2.tobytes()).hexdigest()
         has_cancer = None if self.lesions is None else bool(self.lesions.any())
         return ExamFacts(t2_hash, self.b_value, has_cancer)
-
-    def diffusion_profile(self) -> Profile:
-        images = {name: image for name, image in self.images.items() if name in ("adc", "dwi")}
-        return image_profile(images, self.anatomy.mask)
 
 
 def check_exam(record: ExamRecord, findings: list[Finding]) -> CheckedExam | None:
@@ -49,14 +46,16 @@ def check_exam(record: ExamRecord, findings: list[Finding]) -> CheckedExam | Non
         _read_each_file(record, findings)
         return None
     images, b_value, lesions = {"t2": anatomy.t2}, None, None
+    profile: Profile = {}
     for exam in _exams(replace(record, zones=None), findings):
         findings += exam.findings
+        profile |= _profile(exam, findings)
         b_value = exam.b_value or b_value
         images |= exam.images | _checked_dce(exam, record, findings)
         images.pop("dce", None)
     with collecting_errors(findings):
         lesions = load_lesions(record, anatomy, findings)
-    return CheckedExam(anatomy, images, lesions, b_value)
+    return CheckedExam(anatomy, images, lesions, b_value, profile)
 
 
 @contextmanager
@@ -103,6 +102,16 @@ def _read_each_file(record: ExamRecord, findings: list[Finding]) -> None:
             elif column != "features":
                 read_labels(source, grid, found)
         findings += [finding.located(file=source) for finding in found]
+
+
+def _profile(exam: Exam, findings: list[Finding]) -> Profile:
+    """Prepare the 3D images as a run would, which also finds motion and a misplaced ADC."""
+    images = {name: image for name, image in exam.images.items() if name != "dce"}
+    with collecting_errors(findings):
+        prepared = from_images(Exam(exam.anatomy, images), FeatureRecipe())
+        findings += prepared.findings
+        return prepared.profile
+    return {}
 
 
 def _checked_dce(exam: Exam, record: ExamRecord, findings: list[Finding]) -> dict[str, np.ndarray]:

@@ -25,7 +25,7 @@ from prostate_da.manifest.records import ExamRecord
 _PLAUSIBLE_GLAND_ML = (1.0, 2000.0)
 # With a volume outside those, voxels outside these show that the header's unit is wrong.
 _PLAUSIBLE_VOXEL_MM = (0.15, 2.5)
-_PLAUSIBLE_LESION_SHARE = 0.9
+_PLAUSIBLE_LESION_SHARE = 0.6  # A cancer seldom fills half its gland, but a zone often does.
 _POSSIBLE_LESION_SHARE = 0.99
 _FARTHEST_BEYOND_CROP_MM = 10.0
 _LEAST_LESION_VOXELS = 10

@@ -56,7 +56,7 @@ class PreparedExam:
 def prepare_exam(record: ExamRecord, plan: FeaturePlan) -> PreparedExam:
     with located(case=record.case):
         if plan.sequences:
-            return _from_images(load_exam(record, plan.sequences), plan.recipe)
+            return from_images(load_exam(record, plan.sequences), plan.recipe)
         from prostate_da.exams.feature_files import read_feature_file  # It loads pandas.
 
         findings: list[Finding] = []
@@ -78,7 +78,7 @@ def working_grid(anatomy: Anatomy, plane: WorkingPlane) -> Grid:
     return Grid(plane.shape, anatomy.grid.affine * [1, *plane.steps, 1])
 
 
-def _from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
+def from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
     anatomy, findings, curves = exam.anatomy, list(exam.findings), None
     plane = plane_of(anatomy, recipe.spacing_mm)
     images = {name: plane.resample(image) for name, image in exam.images.items()}

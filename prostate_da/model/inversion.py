@@ -1,4 +1,4 @@
-"""The prior takes bright for cancer at high b, so an inverted image must not reach it."""
+"""The prior takes a low ADC and a bright high-b for cancer, so neither may reach it inverted."""
 
 import math
 from collections.abc import Sequence
@@ -10,25 +10,40 @@ from prostate_da.features.profile import DWI_BRIGHTNESS, Profile
 
 # Upright high-b images of real and simulated glands lie above 0.5, and those of b = 0 near 0.
 INVERTED_POLARITY = -0.5
-LEAST_MASK_MM3 = 5000  # A smaller mask is some part of a gland, which may well be dark.
+# Free water raises both ADC and T2. In real glands they correlate by 0.4 to 0.8.
+INVERTED_CORRELATION = -0.25
+LEAST_MASK_MM3 = 5000  # A smaller mask is some part of a gland, in which anything may hold.
 
 
 def inversion_findings(
     profile: Profile, mask_mm3: float, corrections: Sequence[Correction] = ()
 ) -> list[Finding]:
-    """An error if an exam's high-b image is inverted once it has had the `corrections`."""
-    if DWI_BRIGHTNESS not in profile or mask_mm3 < LEAST_MASK_MM3:
+    """An error if an exam's ADC or high-b image is inverted once it has had the `corrections`."""
+    if mask_mm3 < LEAST_MASK_MM3:
         return []
-    names = "correlation of adc with dwi", "correlation of dwi with adc"
-    correlation = sum(math.tanh(profile[name][0]) for name in names if name in profile)
-    as_stored = polarity(profile[DWI_BRIGHTNESS][0], _sign("adc", corrections) * correlation)
-    if _sign("dwi", corrections) * as_stored >= INVERTED_POLARITY:
-        return []
-    message = "its high-b image is inverted, or is another sequence"
-    if as_stored > 0:
-        message = "its high-b image is upright, but the model inverts those of its target scanner"
-    remedy = "Check the dwi column, and store every high-b image with cancer bright."
-    return [Finding("error", message, remedy)]
+    t2, adc, dwi = (_sign(sequence, corrections) for sequence in ("t2", "adc", "dwi"))
+    if t2 * adc * _correlation(profile, "t2", "adc") < INVERTED_CORRELATION:
+        fault = "its ADC falls where its T2 rises, so one is inverted, exponential or misnamed"
+        return [_error(fault, by_model=t2 * adc < 0)]
+    if DWI_BRIGHTNESS in profile:
+        as_stored = polarity(profile[DWI_BRIGHTNESS][0], adc * _correlation(profile, "adc", "dwi"))
+        if dwi * as_stored < INVERTED_POLARITY:
+            fault = "its high-b image is inverted, or is another sequence"
+            return [_error(fault, by_model=dwi < 0)]
+    return []
+
+
+def _error(fault: str, *, by_model: bool) -> Finding:
+    if by_model:
+        fault = "its images are upright, but the model inverts those of its target scanner"
+    remedy = "Check its columns. Cancer must be dark in the T2 and the ADC, and bright at high b."
+    return Finding("error", fault, remedy)
+
+
+def _correlation(profile: Profile, first: str, second: str) -> float:
+    """0 unless the exam has both sequences."""
+    names = f"correlation of {first} with {second}", f"correlation of {second} with {first}"
+    return sum(math.tanh(profile[name][0]) for name in names if name in profile)
 
 
 def _sign(sequence: str, corrections: Sequence[Correction]) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from prostate_da.adaptation.domains import quartile_scaling
 from prostate_da.adaptation.learners import LIMIT_IN_SD
+from prostate_da.errors import InputError
 from prostate_da.features.corrections import (
     OWN_SHARE_OF_SHADING,
     Correction,
@@ -27,7 +28,7 @@ CHANCE_SES, ONE_PATIENT_SES = 2.0, 3.0
 # The least changes that are acted on. The scaling of features takes care of smaller ones.
 LEAST_SHADING = 0.15  # In log signal, for each SD of the gland's extent.
 LEAST_LOG_ADC_RATIO = 0.25
-LEAST_B_VALUE = 500.0
+LEAST_B_VALUE = 750.0  # Small groups of real patients differ by up to 700 on one protocol.
 LEAST_POLARITY = 0.2
 NOISY_COHERENCE, USELESS_COHERENCE = 0.65, 0.1  # As shares of the source's.
 SMOOTHING_MM = 2.0  # For as much noise as signal.
@@ -36,6 +37,7 @@ LEAST_SAVING, SAVING_BY_CHANCE = 0.05, 0.25
 TRANSPORTED_VOXELS = 480
 _ADC_QUANTILES = np.linspace(0.25, 0.9, 14)  # Most cancer lies below them.
 _MEDIAN_SE = 1.25  # Over that of a mean.
+_NEGATED_DWI = Correction("dwi", "linear", (-1.0, 0.0))
 Exams = Sequence[Intensities]
 
 
@@ -47,10 +49,14 @@ def find_corrections(source: Exams, target: Exams) -> tuple[Correction, ...]:
     if not sequences:
         return ()
     found: list[Correction] = []
-    for test in _shading, _inversions, _adc_level, _high_b:
+    for test in _shading, _inversions, _adc_level, _inverted_high_b:
         more = list(test(source, target, sequences))
         target = [exam.corrected(more) for exam in target]
         found += more
+    if {"adc", "dwi"} <= set(sequences):
+        _require_not_swapped(target, found)
+        if _NEGATED_DWI not in found:  # That has no logarithm.
+            found += _higher_b(source, target)
     return (*useless, *found, *(each for each in noise if each not in useless))
 
 
@@ -121,17 +127,39 @@ def _adc_level(source: Exams, target: Exams, sequences: list[str]) -> Iterator[C
             yield Correction("adc", "linear", (float(np.exp(usual - found)), 0.0))
 
 
-def _high_b(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Correction]:
-    """Log signal falls with ADC at the rate b. A higher b can be undone, but not a lower."""
+def _inverted_high_b(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Correction]:
+    """No patient turns this sign, so it needs no test against chance."""
     if "dwi" not in sequences:
         return
-    # No patient turns the sign, so it needs no test against chance.
     usual, found, _ = _compared(source, target, partial(_polarity, "adc" in sequences))
     if usual * found < 0 and min(abs(usual), abs(found)) > LEAST_POLARITY:
-        yield Correction("dwi", "linear", (-1.0, 0.0))
-        return
-    if "adc" not in sequences:
-        return
+        if not any(exam.dwi_brightness for exam in target):
+            raise InputError(
+                "the target's high-b images rise with ADC, so they are inverted or of a low "
+                "b-value; with the gland's surroundings blanked out, either may be",
+                "Give them unmasked, or leave dwi out of `sequences` in the settings.",
+            )
+        yield _NEGATED_DWI
+
+
+def _require_not_swapped(target: Exams, made: Sequence[Correction]) -> None:
+    """A high-b image passes for an inverted ADC, but it is the true ADC that follows the T2."""
+
+    def dwi_lead(exam: Intensities) -> float:
+        images = [exam.values[name] for name in ("t2", "adc", "dwi")]
+        _, of_adc, of_dwi = np.abs(np.corrcoef(images)[0])
+        return float(of_dwi - of_adc)
+
+    turned_adc = any(each.sequence == "adc" and each.inverts for each in made)
+    if turned_adc and np.median([dwi_lead(exam) for exam in target]) > 0:
+        raise InputError(
+            "the adc and dwi columns seem to be swapped on one of the scanners",
+            "Name the ADC map under adc, and the image of a high b-value under dwi.",
+        )
+
+
+def _higher_b(source: Exams, target: Exams) -> Iterator[Correction]:
+    """Log signal falls with ADC at the rate b. A higher b can be undone, but not a lower."""
     usual, found, beyond_chance = _compared(source, target, partial(_signal_model, "dwi"))
     if beyond_chance[4] and usual[4] < 0 and usual[4] - found[4] > LEAST_B_VALUE * 1e-6:
         yield Correction("dwi", "b-value", (float(usual[4] - found[4]),))

@@ -72,7 +72,7 @@ def require_true_adc(
     )
 
 
-def require_upright_high_b(
+def require_upright_images(
     source: Sequence[StoredExam], target: Sequence[StoredExam], plan: FeaturePlan
 ) -> None:
     raise_errors(

@@ -25,7 +25,7 @@ from prostate_da.store.checks import (
     require_no_label_column,
     require_same_features,
     require_true_adc,
-    require_upright_high_b,
+    require_upright_images,
 )
 from prostate_da.store.plans import Study, with_corrections
 from prostate_da.store.sampling import (
@@ -70,7 +70,7 @@ class StoredStudy:
         if settings.adaptation == "auto" and fit.model.reads_true_adc:
             require_true_adc(exams, self.target, fit.model)
         if settings.adaptation == "auto" and fit.model.classifier.prior:
-            require_upright_high_b(exams, self.target, fit.model.plan)
+            require_upright_images(exams, self.target, fit.model.plan)
         return fit
 
     def baselines(

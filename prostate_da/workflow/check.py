@@ -78,7 +78,7 @@ def _check_exam(
     findings: list[Finding] = []
     exam = check_exam(record, findings)
     if exam:  # Only a warning here, as a run turns back a whole scanner's images.
-        inverted = inversion_findings(exam.diffusion_profile(), exam.anatomy.mask_mm3)
+        inverted = inversion_findings(exam.profile, exam.anatomy.mask_mm3)
         findings += [replace(each, severity="warning") for each in inverted]
     if exam and record.features is not None:
         from prostate_da.exams.feature_files import read_feature_file

@@ -40,5 +40,7 @@ def test_a_missing_image_or_a_bare_array_is_named(exam, change, cause):
 
 
 def test_an_odd_exam_gives_a_warning(exam):
+    dwi = nib.load(exam[0]["dwi"])
+    brighter = nib.Nifti1Image(100 * dwi.get_fdata(), dwi.affine)
     with pytest.warns(UserWarning, match="unlike the other exams"):
-        prostate_da.load_model(MODEL).predict(**exam[0] | {"t2": exam[0]["dwi"]})
+        prostate_da.load_model(MODEL).predict(**exam[0] | {"dwi": brighter})

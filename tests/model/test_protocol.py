@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pipelines import protocol_changes as changes
+from prostate_da import InputError
 from prostate_da.exams.loading import load_exam
 from prostate_da.features.corrections import Correction, corrected
 from prostate_da.features.profile import image_profile
@@ -84,6 +85,31 @@ def test_no_b_value_passes_for_an_inversion(exams, source):
         found = find_corrections(source, [Intensities.of(each) for each in target])
         assert not any(each.inverts for each in found)
         assert not any(is_inverted(each) for each in target)
+
+
+def test_an_inverted_adc_shows_in_each_exam(exams):
+    for exam in exams:
+        assert not is_inverted(working(exam))
+        assert is_inverted(working(exam, changes.inverted, ["adc"]))
+        assert is_inverted(working(exam, changes.exponential, ["adc"]))
+
+
+def test_swapped_columns_do_not_pass_for_an_inverted_adc(exams, source):
+    def other(each):
+        return each.images[{"adc": "dwi", "dwi": "adc"}[each.name]]
+
+    target = [Intensities.of(working(exam, other, ["adc", "dwi"])) for exam in exams[1::2]]
+    with pytest.raises(InputError, match="seem to be swapped"):
+        find_corrections(source, target)
+
+
+def test_a_masked_high_b_that_rises_with_adc_is_refused_not_negated(exams, source):
+    def masked_low_b(each):
+        return each.image * np.exp(each.images["adc"] / 1000) * each.anatomy.mask
+
+    target = [Intensities.of(working(exam, masked_low_b, ["dwi"])) for exam in exams[1::2]]
+    with pytest.raises(InputError, match="inverted or of a low b-value"):
+        find_corrections(source, target)
 
 
 def test_an_adc_in_other_units_gets_the_sources_level(exams, source):

@@ -25,23 +25,22 @@ def test_an_inverted_sequence_is_named_and_undone_by_the_stored_model(cohort, ba
     assert same_maps(out / "again", out)
 
     cohort.save(LAST, "dwi", 4000 - cohort.image(LAST, "dwi"))
-    with pytest.raises(InputError, match=f"{LAST}: its high-b image is upright, but the model"):
+    with pytest.raises(InputError, match=f"{LAST}: its images are upright, but the model"):
         prostate_da.predict(out / "model.pda", cohort.manifest, out / "mixed", scanner="3T")
 
 
-def test_one_inverted_high_b_is_named_by_check_and_refused_by_run_and_predict(
-    cohort, baseline, out
+@pytest.mark.parametrize(
+    ("column", "fault"), [("dwi", "its high-b image is inverted"), ("adc", "its ADC falls")]
+)
+def test_one_inverted_image_is_named_by_check_and_refused_by_run_and_predict(
+    cohort, baseline, out, column, fault
 ):
-    cohort.save(LAST, "dwi", -cohort.image(LAST, "dwi"))
-    named = [
-        each.case
-        for each in prostate_da.check(cohort.manifest).findings
-        if "inverted" in each.message
-    ]
-    assert named == [LAST]
-    with pytest.raises(InputError, match=f"^case {LAST}: its high-b image is inverted"):
+    cohort.save(LAST, column, 3000 - cohort.image(LAST, column).astype(float))
+    findings = prostate_da.check(cohort.manifest).findings
+    assert [each.case for each in findings if fault in each.message] == [LAST]
+    with pytest.raises(InputError, match=f"^case {LAST}: {fault}"):
         cohort.run_for_maps(out)
-    with pytest.raises(InputError, match=f"^case {LAST}: its high-b image is inverted"):
+    with pytest.raises(InputError, match=f"^case {LAST}: {fault}"):
         prostate_da.predict(baseline.out / "model.pda", cohort.manifest, out, scanner="3T")
 
 

@@ -136,7 +136,9 @@ def test_scan_prints_its_choices_and_check_accepts_its_manifest(tmp_path):
 
 def test_a_copy_of_an_exam_under_another_name_is_a_warning(manifest):
     shutil.copy(manifest.parent / "a/t2.nii", manifest.parent / "b/t2.nii")
-    assert [f.message for f in check(manifest).findings] == ["these exams have the same T2: a, b"]
+    mismatch, copy = check(manifest).findings
+    assert mismatch.case == "b" and "anatomy does not match the T2's" in mismatch.message
+    assert copy.message == "these exams have the same T2: a, b"
 
 
 def test_blank_lesions_among_labelled_exams_are_told(manifest):
