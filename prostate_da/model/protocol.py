@@ -28,7 +28,7 @@ CHANCE_SES, ONE_PATIENT_SES = 2.0, 3.0
 # The least changes that are acted on. The scaling of features takes care of smaller ones.
 LEAST_SHADING = 0.15  # In log signal, for each SD of the gland's extent.
 LEAST_LOG_ADC_RATIO = 0.25
-LEAST_B_VALUE = 750.0  # Small groups of real patients differ by up to 700 on one protocol.
+LEAST_B_VALUE = 750.0  # Small groups of real patients, drawn by chance, differ by nearly this.
 LEAST_POLARITY = 0.2
 NOISY_COHERENCE, USELESS_COHERENCE = 0.65, 0.1  # As shares of the source's.
 SMOOTHING_MM = 2.0  # For as much noise as signal.
