@@ -81,7 +81,7 @@ class Model:
         if self.classifier.prior:
             exam = features.profile, features.anatomy.mask_mm3
             with located(case=record.case):
-                raise_errors(inversion_findings(*exam, self.plan.corrections))
+                raise_errors(inversion_findings(*exam, self.plan))
         if self.reads_true_adc:
             raise_errors(adc_level_errors(record.case, features.profile, self.usual_profile))
         return features

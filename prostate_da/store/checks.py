@@ -80,8 +80,6 @@ def require_upright_images(
             error.located(case=exam.case)
             for exams, own in ((source, plan.for_source()), (target, plan))
             for exam in exams
-            for error in inversion_findings(
-                exam.profile, exam.voxels * exam.voxel_mm3, own.corrections
-            )
+            for error in inversion_findings(exam.profile, exam.voxels * exam.voxel_mm3, own)
         ]
     )

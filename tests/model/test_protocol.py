@@ -8,6 +8,7 @@ from prostate_da import InputError
 from prostate_da.exams.loading import load_exam
 from prostate_da.features.corrections import Correction, corrected
 from prostate_da.features.profile import image_profile
+from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.model.intensities import Intensities
 from prostate_da.model.inversion import inversion_findings
@@ -92,6 +93,13 @@ def test_an_inverted_adc_shows_in_each_exam(exams):
         assert not is_inverted(working(exam))
         assert is_inverted(working(exam, changes.inverted, ["adc"]))
         assert is_inverted(working(exam, changes.exponential, ["adc"]))
+
+
+def test_an_inverted_t2_is_no_fault_in_a_model_that_does_not_read_it(exams):
+    images = working(exams[0], changes.inverted, ["t2"])
+    exam = image_profile(images.resampled, images.plane.mask), 30_000
+    assert inversion_findings(*exam, FeaturePlan(("t2", "adc"), FeatureRecipe(), ()))
+    assert not inversion_findings(*exam, FeaturePlan(("adc", "dwi"), FeatureRecipe(), ()))
 
 
 def test_swapped_columns_do_not_pass_for_an_inverted_adc(exams, source):
