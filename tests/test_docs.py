@@ -40,7 +40,13 @@ def run_command(line):
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
+def few_trees():
+    with mock.patch("prostate_da.adaptation.learners.TREES", 10):
+        yield
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, few_trees):
     folder = tmp_path_factory.mktemp("docs")
     shutil.copytree(ROOT / "configs", folder / "configs")
     with chdir(folder), mock.patch.dict(EXAMS, demo=(4, 3)):

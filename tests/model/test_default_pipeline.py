@@ -112,6 +112,7 @@ def test_pooled_source_scanners_are_each_scaled_by_their_own_exams(manifest, tmp
 def test_the_prostate_study_shows_that_scaling_helps(tmp_path, monkeypatch):
     small = {
         "sequences": ["t2", "adc"],
+        "features": {"spacing_mm": 1.6},
         "matching": {"draws": 1, "source_voxels": 200, "target_voxels": 200},
         "training_voxels": 400,
     }

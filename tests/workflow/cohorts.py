@@ -18,6 +18,7 @@ TARGET_CASES = "sim30-001", "sim30-002", "sim30-003"
 FIRST, LAST = TARGET_CASES[0], TARGET_CASES[-1]
 SMALL = {
     "matching": {"draws": 2, "source_voxels": 100, "target_voxels": 100},
+    "features": {"spacing_mm": 1.2},
     "training_voxels": 1000,
     "classifier": "logistic",
     "comparisons": False,

@@ -83,7 +83,7 @@ def test_a_whole_targets_adc_in_other_units_is_corrected_but_a_sources_is_refuse
 def test_motion_is_reported_in_mm(cohort, out):
     for column in "adc", "dwi":
         cohort.save(LAST, column, np.roll(cohort.image(LAST, column), 4, axis=0))
-    result = cohort.run_for_maps(out)
+    result = cohort.run_for_maps(out, {"features": {}})  # At the default spacing.
     assert "mm from the T2 in 1 of 3 exams" in result.scanner_change
     (moved,) = [each for each in result.findings if "was moved" in each.message]
     assert moved.case == LAST
