@@ -10,9 +10,8 @@ import numpy as np
 from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.loading import load_anatomy, load_exam, load_lesions
-from prostate_da.exams.preparing import from_images, on_plane
+from prostate_da.exams.preparing import from_images, on_plane, plane_of
 from prostate_da.features.dce import analyse_dce
-from prostate_da.features.plane import WorkingPlane
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeatureRecipe
 from prostate_da.imaging.labels import read_labels
@@ -119,7 +118,7 @@ def _checked_dce(exam: Exam, record: ExamRecord, findings: list[Finding]) -> dic
     if exam.dce is None or exam.dce_times_s is None:
         return {}
     anatomy, (dce, times_s) = exam.anatomy, (exam.dce, exam.dce_times_s)
-    plane = WorkingPlane(anatomy.mask, anatomy.grid.spacing_mm, FeatureRecipe.spacing_mm)
+    plane = plane_of(anatomy, FeatureRecipe.spacing_mm)
     frames = on_plane(dce, anatomy, plane)
     with collecting_errors(findings), located(file=record.sequences["dce"]):
         analyse_dce(frames, times_s, plane.mask, findings, curves=False)

@@ -1,6 +1,7 @@
 """The study's one in-plane spacing: images go to it, and features come back to the T2's voxels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,10 +25,7 @@ class Blend:
 
 
 class WorkingPlane:
-    """A copy of an exam's grid with the same slices and another in-plane spacing.
-
-    `mask` holds the working voxels from which the exam's own mask voxels are interpolated.
-    """
+    """A copy of an exam's grid with the same slices and another in-plane spacing."""
 
     def __init__(self, exam_mask: np.ndarray, exam_spacing_mm: np.ndarray, spacing_mm: float):
         # Rounded, so that the precision of a file's header cannot change the grid.
@@ -37,14 +35,22 @@ class WorkingPlane:
         self._exam_mask = exam_mask
         self.shape = (exam_mask.shape[0], int(sizes[0]), int(sizes[1]))
 
-        self._exam_voxels = np.nonzero(exam_mask)
-        self.mask = self._covering(self._corners(self._exam_voxels))
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """The working voxels from which the exam's own mask voxels are interpolated."""
+        mask = self._covering(self._corners(self._exam_voxels))
         if self.steps.min() <= 0.5:  # On so fine a grid the corners alone would leave holes.
+            axes = zip(self.shape[1:], self.steps, self._exam_mask.shape[1:], strict=True)
             near_rows, near_columns = (
                 np.rint(np.arange(size) * step).astype(int).clip(max=old_size - 1)
-                for size, step, old_size in zip(sizes, self.steps, exam_mask.shape[1:], strict=True)
+                for size, step, old_size in axes
             )
-            self.mask |= exam_mask[:, near_rows][:, :, near_columns]
+            mask |= self._exam_mask[:, near_rows][:, :, near_columns]
+        return mask
+
+    @cached_property
+    def _exam_voxels(self) -> tuple[np.ndarray, ...]:
+        return np.nonzero(self._exam_mask)
 
     def resample(self, image: np.ndarray) -> np.ndarray:
         """`image` on the working grid, blurred first where that grid is coarser."""
