@@ -11,6 +11,7 @@ from scipy import ndimage
 from prostate_da.files import write_csv
 from prostate_da.imaging.geometry import nonzero_box
 from prostate_da.imaging.volume import Grid
+from prostate_da.jit import kernel
 
 SHARE_OF_PEAK = 0.4
 LOWEST_PEAK = 0.01
@@ -136,21 +137,36 @@ def _hills(probability: np.ndarray, fewest_voxels: float) -> Iterator[tuple[floa
     if float(probability.max()) < LOWEST_PEAK:
         return
     box = nonzero_box(probability >= SHARE_OF_PEAK * LOWEST_PEAK)
-    corner, heights = np.array([side.start for side in box]), probability[box]
-    unvisited = heights.copy()
-    taken = np.zeros(heights.shape, dtype=bool)
+    heights = np.pad(probability[box], 1)  # So that every voxel of a hill has all its neighbours.
+    corner = np.array([side.start for side in box]) - 1
+    steps = (np.argwhere(NEIGHBOURS) - 1) @ [heights[0].size, heights.shape[2], 1]
+    unvisited, taken = heights.flatten(), np.zeros(heights.size, dtype=bool)
     for _ in range(MOST_PEAKS_TRIED):
-        summit = np.unravel_index(unvisited.argmax(), unvisited.shape)
+        summit = int(unvisited.argmax())
         peak = float(unvisited[summit])
         if peak < LOWEST_PEAK:
             return
-        regions, _ = numbered(heights >= SHARE_OF_PEAK * peak)
-        hill = regions == regions[summit]
+        hill = _flooded((heights >= SHARE_OF_PEAK * peak).ravel(), summit, steps)
         unvisited[hill] = 0
         # A region that reaches a higher candidate is only that candidate's flank.
-        if np.count_nonzero(hill) >= fewest_voxels and not taken[hill].any():
-            taken |= hill
-            yield peak, np.argwhere(hill) + corner
+        if len(hill) >= fewest_voxels and not taken[hill].any():
+            taken[hill] = True
+            yield peak, np.column_stack(np.unravel_index(np.sort(hill), heights.shape)) + corner
+
+
+@kernel
+def _flooded(is_open: np.ndarray, start: int, steps: np.ndarray) -> np.ndarray:
+    """The open voxels that `steps` lead to from `start`. Labelling all regions is slower."""
+    reached, count, done = np.empty(len(is_open), np.int64), 1, 0
+    reached[0], is_open[start] = start, False
+    while done < count:
+        for step in steps:
+            voxel = reached[done] + step
+            if is_open[voxel]:
+                reached[count], is_open[voxel] = voxel, False
+                count += 1
+        done += 1
+    return reached[:count]
 
 
 def _whereabouts(candidate: Candidate) -> tuple[float, ...]:

@@ -54,30 +54,35 @@ def in_order(blocks: list[Block], names: Sequence[str]) -> np.ndarray:
     computed = [name for block_names, _ in blocks for name in block_names]
     columns = {name: column for column, name in enumerate(computed)}
     table = np.hstack([table for _, table in blocks], dtype=np.float32)
-    return table.take([columns[name] for name in names], axis=1)
+    return table if computed == [*names] else table.take([columns[n] for n in names], axis=1)
 
 
 def _working_blocks(
     images: WorkingImages, wanted: set[str], normalise: bool, needed: np.ndarray
 ) -> Iterator[Block]:
-    """Features at the working voxels `needed`, which lie in the plane's mask."""
+    """Features at the working voxels `needed`, which lie in the plane's mask.
+
+    They come in the order of `feature_names`, which spares `in_order` a copy.
+    """
 
     def among(sequence: str, features: Sequence[str]) -> list[str]:
         return [feature for feature in features if f"{sequence}.{feature}" in wanted]
 
-    rows, gland = needed[images.plane.mask], GlandContext(images.smoother)
-    if positions := among("gland", POSITION_FEATURES):
-        yield [f"gland.{name}" for name in positions], gland.position_block(positions)[rows]
+    rows, gland = np.flatnonzero(needed[images.plane.mask]), GlandContext(images.smoother)
     for sequence, image in images.resampled.items():
         if local := among(sequence, BLOCK_FEATURES):
             # ADC is a physical quantity, and keeps its units.
             prepared = images.standardised(sequence) if normalise and sequence != "adc" else image
             table = image_block(prepared, images.plane.mask, local, needed)
             yield [f"{sequence}.{name}" for name in local], table
+    if images.curves is not None and (curves := among("dce", CURVE_FEATURES)):
+        table = images.curves[rows][:, [CURVE_FEATURES.index(name) for name in curves]]
+        yield [f"dce.{name}" for name in curves], table
+    for sequence in images.resampled:
         if context := among(sequence, IMAGE_CONTEXT_FEATURES):
             table = gland.image_block(images.contrast(sequence), context)
             yield [f"{sequence}.{name}" for name in context], table[rows]
-    if images.curves is not None:
-        yield CURVE_NAMES, images.curves[rows]
+    if positions := among("gland", POSITION_FEATURES):
+        yield [f"gland.{name}" for name in positions], gland.position_block(positions)[rows]
     if DIFFUSION_SCORE in wanted:
         yield [DIFFUSION_SCORE], images.diffusion_log_odds()[needed][:, None]

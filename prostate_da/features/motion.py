@@ -43,7 +43,9 @@ def without_motion(
     images, moved_mm, search = dict(images), {}, _ShiftSearch(images["t2"], plane)
     for acquisition, names in acquisitions.items():
         leading = images[names[0]]
-        shift, is_related = search.match(leading.mean(axis=3) if leading.ndim > 3 else leading)
+        if leading.ndim > 3:
+            leading = np.einsum("...t->...", leading)  # `sum` is slow along a short last axis.
+        shift, is_related = search.match(leading)
         if shift is not None:
             images |= {name: _shifted(images[name], shift) for name in names}
             mm = moved_mm[acquisition] = float(np.hypot(*shift) * plane.spacing_mm[1])

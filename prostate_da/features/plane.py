@@ -38,7 +38,7 @@ class WorkingPlane:
     @cached_property
     def mask(self) -> np.ndarray:
         """The working voxels from which the exam's own mask voxels are interpolated."""
-        mask = self._covering(self._corners(self._exam_voxels))
+        mask = self._covering(self._corners(np.nonzero(self._exam_mask)))
         if self.steps.min() <= 0.5:  # On so fine a grid the corners alone would leave holes.
             axes = zip(self.shape[1:], self.steps, self._exam_mask.shape[1:], strict=True)
             near_rows, near_columns = (
@@ -47,10 +47,6 @@ class WorkingPlane:
             )
             mask |= self._exam_mask[:, near_rows][:, :, near_columns]
         return mask
-
-    @cached_property
-    def _exam_voxels(self) -> tuple[np.ndarray, ...]:
-        return np.nonzero(self._exam_mask)
 
     def resample(self, image: np.ndarray) -> np.ndarray:
         """`image` on the working grid, blurred first where that grid is coarser."""
@@ -71,12 +67,19 @@ class WorkingPlane:
 
     def blend(self, rows: np.ndarray | None = None) -> Blend:
         """To those `rows` of the exam's mask voxels, or to all of them from all of `mask`."""
-        voxels = self._exam_voxels if rows is None else tuple(i[rows] for i in self._exam_voxels)
-        corners = self._corners(voxels)
-        needed = self.mask if rows is None else self._covering(corners)
+        if rows is None:
+            return self._whole_blend
+        voxels = np.unravel_index(np.flatnonzero(self._exam_mask)[rows], self._exam_mask.shape)
+        return self._blend(voxels, self._covering(self._corners(voxels)))
+
+    @cached_property
+    def _whole_blend(self) -> Blend:
+        return self._blend(np.nonzero(self._exam_mask), self.mask)
+
+    def _blend(self, voxels: tuple[np.ndarray, ...], needed: np.ndarray) -> Blend:
         down, right = (self._between(axis)[1][voxels[axis]] for axis in (1, 2))
         weights = [(1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right]
-        corner_rows = (np.cumsum(needed, dtype=np.int32) - 1)[corners]
+        corner_rows = (np.cumsum(needed, dtype=np.int32) - 1)[self._corners(voxels)]
         return Blend(needed, corner_rows, np.stack(weights, axis=1, dtype=np.float32))
 
     def _between(self, axis: int) -> tuple[np.ndarray, np.ndarray]:

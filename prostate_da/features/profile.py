@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from prostate_da.features.polarity import gland_brightness
+from prostate_da.imaging.geometry import nonzero_box
 
 # name -> (value, the least change in it that means anything)
 Profile = dict[str, tuple[float, float]]
@@ -14,14 +15,14 @@ DWI_BRIGHTNESS = "dwi brightness of the gland"
 def image_profile(images: dict[str, np.ndarray], mask: np.ndarray) -> Profile:
     """Of images on the working plane. A DCE's last frame stands for it."""
     profile: Profile = {}
-    values = {}
+    values, box = {}, nonzero_box(mask, (0, 1, 1))
     for sequence, image in images.items():
         values[sequence] = image[mask].astype(float)
         low, median, high = np.percentile(values[sequence], [10, 50, 90])
         level = abs(median) + (high - low) or 1.0
         # Blind to edges along either axis and to gradients, so mostly noise is left.
-        ripple = np.diff(np.diff(np.pad(image, ((0, 0), (1, 1), (1, 1)), "edge"), 2, 1), 2, 2)
-        noise = np.abs(ripple[mask]).mean(dtype=float) / level
+        ripple = np.diff(np.diff(np.pad(image[box], ((0, 0), (1, 1), (1, 1)), "edge"), 2, 1), 2, 2)
+        noise = np.abs(ripple[mask[box]]).mean(dtype=float) / level
         profile[f"{sequence} level"] = (float(np.log(level)), 0.1 if sequence == "adc" else 0.3)
         profile[f"{sequence} contrast"] = (float(np.log((high - low) / level + 0.01)), 0.15)
         profile[f"{sequence} noise"] = (float(np.log(noise + 0.001)), 0.15)

@@ -47,7 +47,9 @@ def field_of_view(source: Grid, grid: Grid) -> np.ndarray:
     source = in_standard_order(Volume(np.broadcast_to(0, source.shape), source)).grid
     inside = np.ones(grid.shape, bool)
     for indices, size in zip(_source_indices(source, grid), source.shape, strict=True):
-        inside &= (indices >= -0.5 - _SAME_INDEX) & (indices < size - 0.5 - _SAME_INDEX)
+        along = (indices >= -0.5 - _SAME_INDEX) & (indices < size - 0.5 - _SAME_INDEX)
+        if not along.all():
+            inside &= along
     return inside
 
 
@@ -72,7 +74,7 @@ def _sample(volume: Volume, grid: Grid, nearest: bool) -> np.ndarray:
     shape = grid.shape + volume.data.shape[3:]
     if nearest or np.array_equal(matrix, matrix.round()):
         values = np.empty(shape, volume.data.dtype if nearest else np.float32)
-        values[...] = _nearest_values(volume, grid)
+        values[...] = _nearest_values(volume, grid, matrix)
         return values
 
     # Imported here because copying voxels, the common case, needs no compiler.
@@ -81,13 +83,17 @@ def _sample(volume: Volume, grid: Grid, nearest: bool) -> np.ndarray:
     return interpolated(volume.data, matrix, grid.shape)
 
 
-def _nearest_values(volume: Volume, grid: Grid) -> np.ndarray:
+def _nearest_values(volume: Volume, grid: Grid, matrix: np.ndarray) -> np.ndarray:
     indices = [
         np.clip(np.floor(along + 0.5 + _SAME_INDEX), 0, size - 1).astype(np.intp)
         for along, size in zip(_source_indices(volume.grid, grid), volume.grid.shape, strict=True)
     ]
-    is_same_voxels = all(
-        np.array_equal(along, same)
-        for along, same in zip(indices, np.indices(volume.grid.shape, sparse=True), strict=True)
-    )
-    return volume.data if is_same_voxels else volume.data[tuple(indices)]
+    grid_axes = np.nonzero(matrix[:, :3])[1].tolist()
+    if sorted(grid_axes) != [0, 1, 2]:
+        return np.asarray(volume.data[tuple(indices)])
+    # The grids are parallel, so each axis is picked from alone, which is many times faster.
+    data = np.moveaxis(volume.data, range(3), grid_axes)
+    for along, axis in zip(indices, grid_axes, strict=True):
+        if not np.array_equal(along.ravel(), np.arange(data.shape[axis])):
+            data = data.take(along.ravel(), axis)
+    return data

@@ -80,11 +80,14 @@ class StoredExam:
             return Anatomy(t2_grid, grid, t2, mask, **optional)
 
     def prepared(self) -> PreparedExam:
+        anatomy = self.anatomy()
+        plane = plane_of(anatomy, self.spacing_mm)
         with np.load(self.path) as stored:
             images = {k.removeprefix(_IMAGE): stored[k] for k in stored if k.startswith(_IMAGE)}
             optional = {name: stored.get(name) for name in _OPTIONAL_ARRAYS}
-        anatomy = self.anatomy()
-        about = self.profile, self.findings, self.b_value, plane_of(anatomy, self.spacing_mm)
+            if images:
+                plane.mask = stored["plane_mask"]
+        about = self.profile, self.findings, self.b_value, plane
         return PreparedExam(
             anatomy,
             *about,
@@ -197,6 +200,7 @@ def _write_exam(path: Path, exam: PreparedExam, record: ExamRecord) -> dict[str,
     }
     optional = {name: getattr(anatomy, name) for name in _OPTIONAL_ANATOMY}
     optional |= {name: getattr(exam, name) for name in _OPTIONAL_ARRAYS}
+    optional["plane_mask"] = exam.plane.mask if exam.images else None
     _write_about(
         path,
         about,
