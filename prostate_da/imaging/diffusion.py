@@ -2,12 +2,14 @@
 
 import numpy as np
 
+# Below this b-value, in s/mm², the signal follows T2 and perfusion more than diffusion.
+LEAST_HIGH_B = 200
 # Above this b-value the decay is no longer a single exponential, and a fit reads too low.
 _HIGHEST_B_FOR_ADC = 1000.0
 _TYPICAL_GLAND_ADC = 1300.0
 
 
-def same_b_value(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def same_b_value(one: np.ndarray | float, other: np.ndarray | float) -> np.ndarray:
     """Scanners report 995 and 1005 for a b-value of 1000."""
     return np.abs(one - other) <= np.maximum(0.02 * np.maximum(one, other), 5.0)
 

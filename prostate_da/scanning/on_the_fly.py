@@ -1,5 +1,6 @@
 """A folder or ZIP that is given in place of a manifest."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from prostate_da.errors import Finding, InputError
@@ -15,7 +16,9 @@ def holds_images(path: Path) -> bool:
     return path.is_dir() or is_zip(path)
 
 
-def scan_for(out: Path, folder: Path) -> tuple[Manifest, dict[str, dict[str, str]]]:
+def scan_for(
+    out: Path, folder: Path, model_b_values: Collection[float]
+) -> tuple[Manifest, dict[str, dict[str, str]]]:
     """The manifest to save in `out`, and by case and column why each series was chosen."""
     if out.resolve().is_relative_to(folder.resolve()):
         raise InputError(
@@ -25,7 +28,7 @@ def scan_for(out: Path, folder: Path) -> tuple[Manifest, dict[str, dict[str, str
         )
     findings: list[Finding] = []
     with progress("Reading headers"):
-        exams = find_exams(folder, findings)
+        exams = find_exams(folder, findings, model_b_values)
     if (folder / MANIFEST_NAME).is_file():
         message = f"the folder's own {MANIFEST_NAME} is not read"
         findings.append(Finding("warning", message, "To use it, name it in place of the folder."))

@@ -1,21 +1,31 @@
 """Which of a study's series are its axial T2, ADC, DWI and DCE."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from prostate_da.imaging.dicom.kinds import MIN_T2_REPETITION_MS, same_setting
+from prostate_da.imaging.diffusion import LEAST_HIGH_B, same_b_value
 from prostate_da.scanning.summary import Summary
 
 MIN_T2_ECHO_MS = 60
 MIN_DIFFUSION_B = 40
+# PI-RADS asks for 2.5 mm. Coarser diffusion images are of the whole pelvis.
+MAX_DWI_PIXEL_MM = 3.0
+# A T2 that covers less of what its like cover was stopped early.
+MIN_T2_COVERAGE = 0.75
 MAX_DCE_ECHO_MS = 20
 MIN_DCE_TIME_POINTS = 4
 
 _ADC_WORDS = "d?adc|apparent diffusion"
-_DIFFUSION_WORDS = r"[cds]?dwi|diff|diffusion|ep2d|trace|tracew|resolve|hbv|bval|b[ _=-]?\d{3,4}"
+# Siemens' RESOLVE is a diffusion sequence, and its Deep Resolve a reconstruction of any.
+_DIFFUSION_WORDS = (
+    r"[cds]?dwi|diff|diffusion|ep2d|trace|tracew|(?<!deep[ _-])resolve|hbv|bval|b[ _=-]?\d{3,4}"
+)
+_B_IN_NAME = re.compile(r"(?<![a-z])b[ _=-]?(\d{1,4})(?!\d)", re.IGNORECASE)
 _CALCULATED_WORDS = r"[a-z]*calc[a-z]*|comp|computed|synth[a-z]*|cdwi|sdwi"
-_OTHER_MAP_WORDS = "eadc|exp|exponential|colfa|tensor|mip|ktrans|ttp|wash[a-z]*|t[12][ _]?map"
+_OTHER_MAP_WORDS = "eadc|exponential|colfa|tensor|mip|ktrans|ttp|wash[a-z]*|t[12][ _]?map"
 
 
 @dataclass(frozen=True)
@@ -33,14 +43,17 @@ class Pick:
         return f"{len(self.series)} series, {first.number} to {last.number}, {first.description!r}"
 
 
-def candidates(study: Iterable[Summary], segmented: Collection[str]) -> dict[str, list[Pick]]:
+def candidates(
+    study: Iterable[Summary], segmented: Collection[str], model_b_values: Collection[float]
+) -> dict[str, list[Pick]]:
     """For each sequence, what could be it, best first. `segmented` are UIDs that masks refer to."""
     axial = sorted(filter(_is_usable, study), key=lambda one: (one.number, one.uid))
     adc = [_adc(one) for one in axial if _is_adc(one)]
+    t2s, diffusion = list(filter(_is_t2, axial)), _diffusion_groups(axial, bool(adc))
     picks = {
-        "t2": [_t2(one, one.uid in segmented) for one in axial if _is_t2(one)],
+        "t2": [_t2(one, t2s, one.uid in segmented) for one in t2s],
         "adc": adc,
-        "dwi": [_dwi(group, bool(adc)) for group in _diffusion_groups(axial, bool(adc))],
+        "dwi": [_dwi(group, bool(adc), model_b_values) for group in diffusion],
         "dce": [_dce(group) for group in _dynamic_groups(axial)],
     }
     return {name: sorted(found, key=lambda p: p.rank)[::-1] for name, found in picks.items()}
@@ -57,6 +70,12 @@ def left_out_of_dce(study: Iterable[Summary], dce: Pick) -> list[Summary]:
         and _same_contrast(one, first)
         and (one.images.share_voxels_with(first.images) or _same_name(one, first))
     ]
+
+
+def is_rival_dwi(other: Pick, best: Pick) -> bool:
+    """A lower b-value is no rival, but one that is not recorded may be higher."""
+    is_unknown = best.series[0].images.b_values and not other.series[0].images.b_values
+    return bool(is_unknown) or other.rank[:4] == best.rank[:4]
 
 
 def is_axial_mr(one: Summary) -> bool:
@@ -78,8 +97,9 @@ def _is_named_as_map(one: Summary) -> bool:
     is_series = images.volumes > 1 or any(images.b_values)
     if len(images.b_values) > 1 or (is_series and "ORIGINAL" in images.first.image_type):
         return False
-    # Outside diffusion, FA is the flip angle.
-    return one.says(_OTHER_MAP_WORDS) or (one.says("fa") and _is_diffusion(one))
+    # Outside diffusion, FA is the flip angle, and exp is expiration.
+    is_of_diffusion = _is_diffusion(one) or one.is_echo_planar or one.says(_ADC_WORDS)
+    return one.says(_OTHER_MAP_WORDS) or (one.says("fa|exp") and is_of_diffusion)
 
 
 def _is_adc(one: Summary) -> bool:
@@ -103,7 +123,7 @@ def _is_t2(one: Summary) -> bool:
     return first.echo_ms >= MIN_T2_ECHO_MS and is_slow
 
 
-def _t2(one: Summary, is_segmented: bool) -> Pick:
+def _t2(one: Summary, t2s: list[Summary], is_segmented: bool) -> Pick:
     images, echo_ms = one.images, one.images.first.echo_ms
     has_fat = not (
         one.is_fat_suppressed or images.kind.dixon == "water" or one.says("fs|sp[a]?ir|stir")
@@ -119,7 +139,8 @@ def _t2(one: Summary, is_segmented: bool) -> Pick:
     is_original = "DERIVED" not in one.images.first.image_type
     fineness = -round(images.pixel_mm, 1)
     is_in_phase = images.kind.dixon != "opposed-phase"
-    is_whole = images.slices >= 10
+    longest_mm = max(o.images.length_mm for o in t2s if o.images.pixel_mm == images.pixel_mm)
+    is_whole = images.slices >= 10 and images.length_mm >= MIN_T2_COVERAGE * longest_mm
     # Of two that are alike the later wins: a scan is repeated when the patient has moved.
     rank = (is_segmented, has_fat, is_in_phase, is_whole, is_original, fineness, one.number)
     return Pick([one], ", ".join(told), rank)
@@ -156,7 +177,7 @@ def _is_calculated(one: Summary) -> bool:
     return one.says(_CALCULATED_WORDS) or "CALC_BVALUE" in one.images.first.image_type
 
 
-def _dwi(group: list[Summary], has_adc: bool) -> Pick:
+def _dwi(group: list[Summary], has_adc: bool, model_b_values: Collection[float]) -> Pick:
     b_values = sorted({b for one in group for b in one.images.b_values})
     is_calculated = _is_calculated(group[0])
     told = ["calculated high-b image" if is_calculated else "diffusion"]
@@ -164,8 +185,18 @@ def _dwi(group: list[Summary], has_adc: bool) -> Pick:
     gives_adc = not has_adc and len(b_values) > 1
     told += ["ADC will be computed from it"] if gives_adc else []
     # An image is only ever calculated for a higher b than was acquired.
-    highest_b = max(b_values, default=float("inf") if is_calculated else 0)
-    return Pick(group, ", ".join(told), (gives_adc, highest_b, is_calculated, group[0].number))
+    highest_b = max(b_values, default=math.inf if is_calculated else _named_b(group[0]))
+    suits_model = bool(b_values) and any(same_b_value(highest_b, b) for b in model_b_values)
+    told += ["as the model was adapted to"] if suits_model else []
+    is_of_prostate = highest_b >= LEAST_HIGH_B and group[0].images.pixel_mm <= MAX_DWI_PIXEL_MM
+    rank = (gives_adc, is_of_prostate, suits_model, highest_b, is_calculated, group[0].number)
+    return Pick(group, ", ".join(told), rank)
+
+
+def _named_b(one: Summary) -> float:
+    """A name cannot say which of several volumes has its b-value."""
+    named = _B_IN_NAME.findall(one.description) if one.images.volumes == 1 else []
+    return max(map(float, named), default=0)
 
 
 def _may_be_dynamic(one: Summary) -> bool:

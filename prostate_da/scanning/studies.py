@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -16,14 +16,25 @@ from prostate_da.imaging.source import Source
 from prostate_da.scanning import segments
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.names import MASK_COLUMNS, NamedFile, NamedFiles, choose_named
-from prostate_da.scanning.picking import Pick, candidates, is_axial_mr, left_out_of_dce
+from prostate_da.scanning.picking import (
+    Pick,
+    candidates,
+    is_axial_mr,
+    is_rival_dwi,
+    left_out_of_dce,
+)
 from prostate_da.scanning.summary import Summary, summarise
 
 _Study = list[Summary]
 
 
 def dicom_exams(
-    root: Path, files: list[Path], named: NamedFiles, taken: set[Path], findings: list[Finding]
+    root: Path,
+    files: list[Path],
+    named: NamedFiles,
+    taken: set[Path],
+    findings: list[Finding],
+    model_b_values: Collection[float],
 ) -> list[FoundExam]:
     """Studies with a series in one of the folders `taken` belong to a known layout already."""
     skipped: list[Finding] = []
@@ -36,7 +47,7 @@ def dicom_exams(
         exam = FoundExam("DICOM", case, study[0].patient or case)
         if not study[0].patient:
             exam.warn("the study has no PatientID", "Correct its case and patient cells.")
-        _fill(exam, study, tree)
+        _fill(exam, study, tree, model_b_values)
         if not exam.sources:
             message = f"left out, with no axial T2, ADC, DWI or DCE among {_told(study)}"
             findings.append(Finding("warning", message, "If one is, write the row yourself.", case))
@@ -137,13 +148,13 @@ def _cases(studies: list[_Study]) -> list[str]:
     return cases
 
 
-def _fill(exam: FoundExam, study: _Study, tree: _Tree) -> None:
+def _fill(exam: FoundExam, study: _Study, tree: _Tree, model_b_values: Collection[float]) -> None:
     for one in filter(is_axial_mr, study):
         if one.refusal:
             message = f"{one} is not used, because {one.refusal.message}"
             exam.warn(message, one.refusal.remedy, one.refusal.file)
     masks = _segmentations(exam, study)
-    picks = candidates(study, {uid for mask in masks for uid in mask.references})
+    picks = candidates(study, {uid for mask in masks for uid in mask.references}, model_b_values)
     chosen = {column: found[0] for column, found in picks.items() if found}
     if not chosen:
         return
@@ -178,13 +189,8 @@ def _segmentations(exam: FoundExam, study: _Study) -> list[segments.Segmentation
 
 
 def _flag_rivals(exam: FoundExam, column: str, best: Pick, others: list[Pick], tree: _Tree) -> None:
-    if column == "dwi":  # A lower b-value is no rival, but one that is not recorded may be higher.
-        others = [
-            other
-            for other in others
-            if other.rank[:2] == best.rank[:2]
-            or (best.series[0].images.b_values and not other.series[0].images.b_values)
-        ]
+    if column == "dwi":
+        others = [other for other in others if is_rival_dwi(other, best)]
     for other in others:
         message = f"{column} is {best}, but could also be {other} ({other.reason})"
         remedy = "To use that one, put the path given here in the cell."

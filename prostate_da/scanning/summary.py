@@ -1,5 +1,6 @@
 """What a DICOM series' headers say of it, as far as choosing among series needs."""
 
+import math
 import os
 import re
 from collections import Counter
@@ -39,6 +40,11 @@ class Images:
     @property
     def pixel_mm(self) -> float:
         return round(max(self.first.pixel_spacing_mm), 3)
+
+    @property
+    def length_mm(self) -> float:
+        """From the first slice to the last."""
+        return math.dist(self.first.position_mm, self.last.position_mm)
 
     def share_voxels_with(self, other: Images) -> bool:
         ends = (self.first, other.first), (self.last, other.last)

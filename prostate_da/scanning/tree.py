@@ -1,7 +1,7 @@
 """All the exams in a folder or ZIP: known layouts first, then DICOM studies, then named files."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from prostate_da.errors import Finding, InputError
@@ -21,8 +21,13 @@ _LAYOUTS = (picai, prostate158, i2cvb, nnunet)
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 
 
-def find_exams(folder: Path, findings: list[Finding]) -> list[FoundExam]:
-    """`findings` gets all that needs a person, for the exams and for what was left out."""
+def find_exams(
+    folder: Path, findings: list[Finding], model_b_values: Collection[float] = ()
+) -> list[FoundExam]:
+    """`findings` gets all that needs a person, for the exams and for what was left out.
+
+    A diffusion series of one of `model_b_values` is preferred to one of a higher b.
+    """
     root = folder.resolve()
     if not (root.is_dir() or is_zip(root)):
         message = "this is not a folder or a ZIP"
@@ -37,7 +42,7 @@ def find_exams(folder: Path, findings: list[Finding]) -> list[FoundExam]:
     exams = [exam for layout in _LAYOUTS for exam in layout(loose)]
     taken = {source.path for exam in exams for source in exam.sources.values()}
     named = NamedFiles(path for path in loose if path not in taken)
-    exams += dicom_exams(root, files, named, taken, findings)
+    exams += dicom_exams(root, files, named, taken, findings, model_b_values)
     exams += list(_named_exams(named, exams, findings))
     if not exams:
         raise _nothing_found(folder, findings)

@@ -74,7 +74,10 @@ def predict(
     after all the outputs of the others are written.
     """
     fitted, out, given = load_model(Path(model)), Path(out), Path(manifest)
-    rows, chosen = scan_for(out, given) if holds_images(given) else (read_manifest(given), {})
+    if holds_images(given):
+        rows, chosen = scan_for(out, given, fitted.origin.target_b_values)
+    else:
+        rows, chosen = read_manifest(given), {}
     exams = rows.of_scanner(scanner) if scanner else rows.exams
     if dicom:
         require_outside_series(out / "dicom", exams)
@@ -141,7 +144,7 @@ def _readable_exams(
     """The exams with no error among `findings`, nor in segmenting or hashing, which add more."""
     faulty = {finding.case for finding in findings if finding.severity == "error"}
     records = [record for record in records if record.case not in faulty]
-    if "" in faulty or not records:
+    if "" in faulty:
         raise_errors(findings)
     if not model.plan.sequences:
         require_column(records, "features", "the model was trained on features computed elsewhere")

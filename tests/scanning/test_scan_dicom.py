@@ -10,6 +10,7 @@ from prostate_da.imaging.read import read_dynamic
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.checks import study_sequences
 from prostate_da.manifest.reading import read_manifest
+from prostate_da.scanning.tree import find_exams
 from prostate_da.workflow.scan import scan
 from tests.imaging.builders import (
     as_enhanced,
@@ -73,6 +74,41 @@ def test_of_two_axial_t2_the_repeat_wins_and_the_other_is_flagged(home):
     exams, warnings = scanned(home.parent)
     assert exams["p1"].sequences["t2"] == Source(home / "2")
     assert f"{home / '1'}: t2 is series 2 't2_tse_tra', but could also be series 1" in warnings
+
+
+def test_a_repeat_that_was_stopped_early_does_not_win(home):
+    add_series(home, "t2_tse_tra", 2, slices=19)
+    add_series(home, "t2_tse_tra", 3, slices=11)
+    add_series(home, "t2_pelvis", 4, slices=40, pixel_mm=1.2)
+    assert series_numbers(scanned(home.parent)[0]["p1"]) == {"t2": [2]}
+
+
+@pytest.mark.parametrize("name", ["t2_tse_tra Deep Resolve", "t2_Deep_Resolve", "AX T2 FRFSE exp"])
+def test_words_that_are_not_about_diffusion_do_not_hide_a_t2(home, name):
+    add_series(home, name, 2, pixel_mm=0.4)
+    add_series(home, "resolve_tra", 3, EchoTime=70)
+    assert series_numbers(scanned(home.parent)[0]["p1"]) == {"t2": [2], "dwi": [3]}
+
+
+def test_b_values_that_only_the_names_give_are_compared(home):
+    for number, b in enumerate((800, 400, 50), start=2):
+        add_series(home, f"DWI b{b}", number, **DIFFUSION)
+    assert series_numbers(scanned(home.parent)[0]["p1"])["dwi"] == [2]
+
+
+def test_the_prostates_diffusion_wins_over_the_whole_pelvis(home):
+    add_series(home, "ep2d_diff", 2, each=b_values(50, 800), pixel_mm=2, **DIFFUSION)
+    add_series(home, "ep2d_diff_pelvis", 3, each=b_values(50, 1000), pixel_mm=4, **DIFFUSION)
+    assert series_numbers(scanned(home.parent)[0]["p1"])["dwi"] == [2]
+
+
+@pytest.mark.parametrize(("model_b_values", "number"), [((), 4), ((1000,), 3), ((1400,), 4)])
+def test_a_models_own_b_value_wins_over_a_higher_one(home, model_b_values, number):
+    add_series(home, "ADC", 2, **ADC)
+    add_series(home, "DWI", 3, each=b_values(1005), **DIFFUSION)
+    add_series(home, "DWI", 4, each=b_values(2000), **DIFFUSION)
+    (exam,) = find_exams(home.parent, [], model_b_values)
+    assert series_numbers(exam.record())["dwi"] == [number]
 
 
 def test_the_t2_that_a_segmentation_refers_to_wins(home):
@@ -156,8 +192,8 @@ def test_an_enhanced_multi_frame_t2_is_known_by_its_functional_groups(tmp_path):
 def test_a_dwi_of_unknown_b_is_a_rival(home):
     add_series(home, "DWI", 2, each=b_values(50, 800), **DIFFUSION)
     add_series(home, "ADC", 3, **ADC)
-    add_series(home, "DWI_b2000", 4, **DIFFUSION)
-    assert "could also be series 4 'DWI_b2000'" in scanned(home.parent)[1]
+    add_series(home, "DWI_high", 4, **DIFFUSION)
+    assert "could also be series 4 'DWI_high'" in scanned(home.parent)[1]
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,14 @@ def test_a_study_sent_back_with_our_objects_is_scanned_as_before(job, tmp_path):
     }
 
 
+def test_the_manifest_is_saved_for_correcting_even_if_no_exam_has_a_t2(model, tmp_path, out):
+    add_series(tmp_path / "pacs", "ADC", 2, **ADC)
+    with pytest.raises(InputError, match="t2"):
+        prostate_da.predict(model, tmp_path / "pacs", out)
+    (row,) = csv.DictReader((out / "manifest.csv").read_text("utf-8-sig").splitlines())
+    assert row["adc"] and not row.get("t2")
+
+
 def test_a_study_that_lacks_a_sequence_holds_back_no_other(model, cohort, tmp_path, out):
     pacs = tmp_path / "pacs"
     elements = {"t2": {}, "adc": ADC, "dwi": {"ScanningSequence": "EP", "DiffusionBValue": 1400}}
