@@ -25,11 +25,12 @@ from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.sidecars import sidecar_path
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
+from prostate_da.manifest.reading import name_key
 from prostate_da.manifest.records import ExamRecord
 from prostate_da.tables import is_feature, read_table
+from prostate_da.tables.columns import POSITIONS
 
 INDICES = ["i", "j", "k"]
-POSITIONS = ["x_mm", "y_mm", "z_mm"]
 Columns = dict[str, np.ndarray]
 
 
@@ -86,7 +87,7 @@ def read_feature_file(
             missing = listed(name for name in names if name not in columns) or "any feature"
             raise InputError(f"it lacks {missing}", "Give the features under the study's names.")
         # Of all features, so that `predict`, which wants only the model's, maps a run's voxels.
-        holes = ~np.isfinite(np.column_stack(list(columns.values())))
+        holes = _holes(np.column_stack(list(columns.values())))
         finite = ~holes.any(axis=1)
         if not finite.all():
             findings.append(_gap(holes, list(columns)).located(case=record.case, file=source))
@@ -96,10 +97,21 @@ def read_feature_file(
     return replace(anatomy, mask=mask), names, table
 
 
+def _holes(table: np.ndarray) -> np.ndarray:
+    """Values that are not finite, and the zeros that a tool writes outside its own mask.
+
+    Those fill whole rows, in features that are 0 nowhere else. One feature alone cannot show that.
+    """
+    is_blank = ~table.any(axis=1)
+    is_masked = is_blank.any() and np.count_nonzero(table[~is_blank].all(axis=0)) > 1
+    return np.asarray(~np.isfinite(table) | (is_blank & is_masked)[:, None])
+
+
 def _gap(holes: np.ndarray, names: Sequence[str]) -> Finding:
     share = holes.any(axis=1).mean()
     worst = names[int(holes.sum(axis=0).argmax())]
     told = f"{share:.1%} of the mask's voxels have no finite value of {worst} or another feature"
+    told += ", or only zeros"
     if share > 0.5:
         raise InputError(f"{told}; expected under half", "Compute the features in this mask.")
     return Finding("warning", f"{told}; they are left out")
@@ -129,19 +141,33 @@ def _volume_names(source: Source, count: int) -> list[str]:
 def _table_columns(path: Path, case: str, anatomy: Anatomy) -> Columns:
     table = read_table(path)
     table = table.rename(columns=lambda name: name.lower() if not is_feature(name) else name)
-    if "case" in table and table["case"].nunique() > 1:
-        table = table[table["case"].astype(str).isin([case, spreadsheet_text(case)])]
+    if "case" in table:
+        table = _rows_of_case(table, case)
     if missing := [name for name in INDICES if name not in table]:
         raise InputError(
             f"the table has no column {', '.join(missing)}",
             "Give each row's voxel as i, j and k: its index in the T2, from 0.",
         )
     names = [name for name in table if is_feature(name)]
-    if text := [name for name in [*INDICES, *names] if table[name].dtype.kind not in "biuf"]:
+    numbers = [*INDICES, *table.columns.intersection(POSITIONS), *names]
+    if text := [name for name in numbers if table[name].dtype.kind not in "biuf"]:
         raise InputError(f"text in {listed(text)}; expected numbers", "Correct or remove them.")
     rows = _rows_of_mask(table, anatomy)
     values = np.vstack([table[names].to_numpy(np.float32), np.full((1, len(names)), np.nan, "f4")])
     return dict(zip(names, values[rows].T, strict=True))
+
+
+def _rows_of_case(table: pd.DataFrame, case: str) -> pd.DataFrame:
+    cases = table["case"].fillna("").astype(str)
+    if not (named := [name for name in cases.unique() if name.strip()]):
+        return table
+    spellings = name_key(case), name_key(spreadsheet_text(case))
+    if not (own := [name for name in named if name_key(name) in spellings]):
+        raise InputError(
+            f"its case column has only {listed(named)}",
+            "Name this exam's own table. If it is that, correct or remove its case column.",
+        )
+    return table if named == own else table[cases.isin(own)]
 
 
 def _rows_of_mask(table: pd.DataFrame, anatomy: Anatomy) -> np.ndarray:

@@ -10,6 +10,7 @@ from prostate_da.errors import InputError
 
 # Kept as text, so that case 007 is not read as 7.
 IDENTIFIER_COLUMNS = ("case", "patient", "scanner")
+POSITIONS = ["x_mm", "y_mm", "z_mm"]
 # pyradiomics describes each extraction in such columns; before version 2.1 it used the second name.
 DIAGNOSTICS = re.compile(r"(?:^|[_.])(?:diagnostics|general_info)_", re.IGNORECASE)
 _OWNER = "case|patient|pat|subject|participant|study|exam|series|sample|lesion|finding|roi|reader"
@@ -20,7 +21,8 @@ _NOT_FEATURE = re.compile(
             rf"(?:{_OWNER}|accession)[ _.-]?(?:u?id|no\.?|nr|num|number|name|#)",
             rf"id[ _.-]?(?:{_OWNER})|subject|reader|pid|mrn|proxid",
             r"id|index|unnamed: 0(?:\.\d+)*",
-            "[ijk]|[xyz]_mm|zone",
+            *POSITIONS,
+            "[ijk]|zone",
             "lesions?|labels?|label_channel|class|target",
         ]
     ),

@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from prostate_da.delimited import DELIMITERS, HEAD_LINES, Row, read_rows
 from prostate_da.errors import InputError
-from prostate_da.tables.columns import IDENTIFIER_COLUMNS, is_feature, with_clean_names
+from prostate_da.tables.columns import IDENTIFIER_COLUMNS, POSITIONS, is_feature, with_clean_names
 
 _NUMBER = r"[+-]?(?:\d+\.?|\d*[.,]\d+)(?:[eE][+-]?\d+)?"
 _MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
@@ -118,9 +118,9 @@ def _text_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _number_cells(table: pd.DataFrame) -> dict[str, pd.Series]:
-    """The features that are text, yet hold only numbers with a point or a comma."""
+    """The features and positions that are text, yet hold only numbers with a point or a comma."""
     columns = {}
-    for name in filter(is_feature, _text_columns(table)):
+    for name in (n for n in _text_columns(table) if is_feature(n) or n.lower() in POSITIONS):
         cells = table[name].str.strip()
         cells = cells.mask(cells.isin(_MISSING))
         if cells.dropna().str.fullmatch(_NUMBER).all():

@@ -10,6 +10,8 @@ from scipy.ndimage import uniform_filter
 
 import prostate_da
 from prostate_da import InputError
+from prostate_da.exams.feature_files import read_feature_file
+from prostate_da.manifest.reading import read_manifest
 from tests.workflow.cohorts import (
     FIRST,
     LAST,
@@ -100,6 +102,32 @@ def test_voxels_without_features_are_left_out_by_run_predict_and_evaluate(cohort
         assert again[name] == result.metrics[name]
 
 
+def read_back(cohort):
+    record = next(each for each in read_manifest(cohort.manifest).exams if each.case == FIRST)
+    return read_feature_file(record, (), findings := [])[2], findings
+
+
+def test_zeros_outside_another_tools_mask_are_no_values(cohort):
+    table = foreign_table(cohort, FIRST).reset_index(drop=True)
+    table.loc[:99, NAMES] = 0
+    save_features(cohort, FIRST, ".parquet", table)
+    rows, (finding,) = read_back(cohort)
+    assert len(rows) == len(table) - 100 and "only zeros" in finding.message
+
+    table[NAMES] = table[NAMES].abs() > table[NAMES].abs().median()  # Each is 0 on its own, too.
+    save_features(cohort, FIRST, ".parquet", table)
+    assert read_back(cohort)[0].shape == (len(table), len(NAMES))
+
+
+def test_our_table_saved_with_decimal_commas_and_its_case_reads_the_same(cohort, out):
+    cohort.keep([FIRST])
+    written = prostate_da.write_features(cohort.manifest, out, config={"sequences": "t2"})
+    table = pd.read_parquet(written.paths[FIRST]).iloc[:, :9].assign(case=FIRST.upper())
+    table.to_csv(cohort.folder / "saved.csv", sep=";", decimal=",", index=False)
+    cohort.set_cells([FIRST], features="saved.csv")
+    assert np.array_equal(read_back(cohort)[0], table.filter(like=".").sort_index(axis=1))
+
+
 def test_one_table_may_hold_every_exam(cohort, from_parquet, out):
     cases = SOURCE_CASES + TARGET_CASES
     tables = [foreign_table(cohort, case).assign(case=case) for case in cases]
@@ -119,6 +147,8 @@ def test_one_table_may_hold_every_exam(cohort, from_parquet, out):
         (lambda table: table.rename(columns={"i": "k", "k": "i"}), "not in the T2"),
         (lambda table: pd.concat([table, table[:1]]), "several rows"),
         (lambda table: table[:10], "expected under half"),
+        (lambda table: table.assign(case=FIRST), f"case column has only {FIRST}"),
+        (lambda table: table.assign(x_mm="left", y_mm=0, z_mm=0), "text in x_mm"),
     ],
 )
 def test_a_faulty_table_is_named(cohort, out, spoil, message):
