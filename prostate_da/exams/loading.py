@@ -41,15 +41,16 @@ def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
     with _about(record, record.mask, findings) as found:
         whole_mask = read_gland(record, t2.grid, found)
     in_plane = (math.ceil(MARGIN_MM / spacing - 0.01) for spacing in t2.grid.spacing_mm[1:])
-    slices = 1
-    if is_automatic(record.mask):
-        slices = margin_voxels(t2.grid)[0]
-        findings += [each.located(case=record.case) for each in automatic_mask_findings(whole_mask)]
+    automatic = is_automatic(record.mask)
+    slices = margin_voxels(t2.grid)[0] if automatic else 1
     box = geometry.nonzero_box(whole_mask, (slices, *in_plane))
     grid, mask = geometry.cropped_grid(t2.grid, box), whole_mask[box]
     with _about(record, t2_source, findings) as found:
         values, covered = place_image(t2, grid, mask, found, may_be_padded=True)
         _warn_if_blank(values[mask & covered], found)
+    if automatic:
+        found = automatic_mask_findings(whole_mask, t2.data)
+        findings += [each.located(case=record.case) for each in found]
     zones = None
     if record.zones is not None:
         with _about(record, record.zones, findings) as found:

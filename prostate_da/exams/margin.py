@@ -30,8 +30,9 @@ def is_automatic(mask: Source | None) -> bool:
     return False
 
 
-def automatic_mask_findings(mask: np.ndarray) -> list[Finding]:
-    """`mask` is on the whole T2."""
+def automatic_mask_findings(mask: np.ndarray, t2: np.ndarray) -> list[Finding]:
+    """`mask` is on the whole `t2`, which ends where only zeros or NaN follow."""
+    mask = mask[nonzero_box((t2 > 0) | (t2 < 0))]
     remedy = "Look at its outline with `prostate-da check --sheets`."
     findings = [Finding("note", "the gland mask is automatic", remedy)]
     for axis in range(3):

@@ -8,7 +8,7 @@ import pytest
 from prostate_da.evaluation.candidate_terms import described
 from prostate_da.evaluation.candidates import find_candidates
 from prostate_da.exams.features import anatomy_for_maps
-from prostate_da.exams.margin import AUTOMATIC_MASK, score_map
+from prostate_da.exams.margin import AUTOMATIC_MASK, automatic_mask_findings, score_map
 from prostate_da.exams.preparing import prepare_exam
 from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.imaging.nifti import write_nifti
@@ -92,3 +92,13 @@ def test_nothing_is_searched_without_high_b(tmp_path):
 def test_a_gland_that_the_t2_cuts_off_is_told(tmp_path, field_mm, is_cut):
     findings = prepared(tmp_path, field_mm=field_mm).findings
     assert any("beyond the T2" in finding.message for finding in findings) == is_cut
+
+
+@pytest.mark.parametrize("padding", [0, np.nan])
+def test_a_gland_that_runs_into_the_t2s_padding_is_told(padding):
+    mask = np.linalg.norm(np.indices((21, 21, 21)) - 10, axis=0) < 8
+    t2 = np.ones(mask.shape)
+    t2[:1] = padding
+    assert [each.severity for each in automatic_mask_findings(mask, t2)] == ["note"]
+    t2[12:], mask[13:] = padding, False
+    assert "beyond the T2" in automatic_mask_findings(mask, t2)[-1].message
