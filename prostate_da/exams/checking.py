@@ -107,7 +107,7 @@ def _profile(exam: Exam, findings: list[Finding]) -> Profile:
     """Prepare the 3D images as a run would, which also finds motion and a misplaced ADC."""
     images = {name: image for name, image in exam.images.items() if name != "dce"}
     with collecting_errors(findings):
-        prepared = from_images(Exam(exam.anatomy, images), FeatureRecipe())
+        prepared = from_images(Exam(exam.anatomy, images, b_value=exam.b_value), FeatureRecipe())
         findings += prepared.findings
         return prepared.profile
     return {}

@@ -1,5 +1,6 @@
 """A few numbers that tell what kind of images an exam holds. Drift is measured on them."""
 
+import math
 from itertools import combinations
 
 import numpy as np
@@ -30,10 +31,16 @@ def image_profile(images: dict[str, np.ndarray], mask: np.ndarray) -> Profile:
         profile[DWI_BRIGHTNESS] = (gland_brightness(images["dwi"], mask), 0.2)
     for first, second in combinations(values, 2):
         varies = values[first].std() > 0 and values[second].std() > 0
-        correlation = np.corrcoef(values[first], values[second])[0, 1] if varies else 0.0
-        likeness = float(np.arctanh(0.999 * correlation))
+        pearson = np.corrcoef(values[first], values[second])[0, 1] if varies else 0.0
+        likeness = float(np.arctanh(0.999 * pearson))
         profile[f"correlation of {first} with {second}"] = (likeness, 0.2)
     return profile
+
+
+def correlation(profile: Profile, first: str, second: str) -> float:
+    """Of two sequences in the mask. 0 unless the exam has both."""
+    names = f"correlation of {first} with {second}", f"correlation of {second} with {first}"
+    return sum(math.tanh(profile[name][0]) for name in names if name in profile)
 
 
 def table_profile(names: list[str], table: np.ndarray) -> Profile:

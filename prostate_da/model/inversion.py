@@ -1,11 +1,9 @@
 """The prior takes a low ADC and a bright high-b for cancer, so neither may reach it inverted."""
 
-import math
-
 from prostate_da.errors import Finding
 from prostate_da.features.corrections import Correction
 from prostate_da.features.polarity import polarity
-from prostate_da.features.profile import DWI_BRIGHTNESS, Profile
+from prostate_da.features.profile import DWI_BRIGHTNESS, Profile, correlation
 from prostate_da.features.recipe import FeaturePlan
 
 # Upright high-b images of real and simulated glands lie above 0.5, and those of b = 0 near 0.
@@ -23,11 +21,11 @@ def inversion_findings(
     if mask_mm3 < LEAST_MASK_MM3:
         return []
     t2, adc, dwi = (_sign(sequence, plan) if plan else 1 for sequence in ("t2", "adc", "dwi"))
-    if t2 * adc * _correlation(profile, "t2", "adc") < INVERTED_CORRELATION:
+    if t2 * adc * correlation(profile, "t2", "adc") < INVERTED_CORRELATION:
         fault = "its ADC falls where its T2 rises, so one is inverted, exponential or misnamed"
         return [_error(fault, by_model=t2 * adc < 0)]
     if DWI_BRIGHTNESS in profile:
-        as_stored = polarity(profile[DWI_BRIGHTNESS][0], adc * _correlation(profile, "adc", "dwi"))
+        as_stored = polarity(profile[DWI_BRIGHTNESS][0], adc * correlation(profile, "adc", "dwi"))
         if dwi * as_stored < INVERTED_POLARITY:
             fault = "its high-b image is inverted, or is another sequence"
             return [_error(fault, by_model=dwi < 0)]
@@ -39,12 +37,6 @@ def _error(fault: str, *, by_model: bool) -> Finding:
         fault = "its images are upright, but the model inverts those of its target scanner"
     remedy = "Check its columns. Cancer must be dark in the T2 and the ADC, and bright at high b."
     return Finding("error", fault, remedy)
-
-
-def _correlation(profile: Profile, first: str, second: str) -> float:
-    """0 unless the exam has both sequences."""
-    names = f"correlation of {first} with {second}", f"correlation of {second} with {first}"
-    return sum(math.tanh(profile[name][0]) for name in names if name in profile)
 
 
 def _sign(sequence: str, plan: FeaturePlan) -> int:
