@@ -13,14 +13,12 @@ from prostate_da.errors import InputError, located, raise_errors
 from prostate_da.exams.exam import Anatomy, ExamFeatures
 from prostate_da.exams.features import compute_features
 from prostate_da.exams.in_memory import exam_record, nibabel_image
-from prostate_da.features.corrections import Correction
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.features.smoothing import MaskSmoother
 from prostate_da.manifest.records import ExamRecord
-from prostate_da.model.adc_level import adc_level_errors
 from prostate_da.model.drift import drift_findings, drift_of
-from prostate_da.model.inversion import inversion_findings
+from prostate_da.model.prior_inputs import prior_errors
 from prostate_da.segmentation.gland_file import with_mask
 
 # About the error of a lesion's outline, and a third of the smallest lesion that matters.
@@ -81,15 +79,8 @@ class Model:
         if self.classifier.prior:
             exam = features.profile, features.anatomy.mask_mm3
             with located(case=record.case):
-                raise_errors(inversion_findings(*exam, self.plan))
-        if self.reads_true_adc:
-            raise_errors(adc_level_errors(record.case, features.profile, self.usual_profile))
+                raise_errors(prior_errors(*exam, self.plan, self.usual_profile))
         return features
-
-    @property
-    def reads_true_adc(self) -> bool:
-        is_left_out = Correction("adc", "left out") in self.plan.corrections
-        return self.classifier.prior is not None and not is_left_out
 
     def probability(self, table: np.ndarray, names: Sequence[str], anatomy: Anatomy) -> np.ndarray:
         """The probability of cancer for each row of one exam's table, whose columns are `names`."""

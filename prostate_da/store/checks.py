@@ -7,9 +7,8 @@ import numpy as np
 from prostate_da.adaptation.domains import Domains
 from prostate_da.errors import Finding, InputError, listed, raise_errors
 from prostate_da.features.recipe import FeaturePlan
-from prostate_da.model.adc_level import TRUE_ADC, adc_level_errors
-from prostate_da.model.inversion import inversion_findings
-from prostate_da.model.model import Model
+from prostate_da.model.drift import usual_profile
+from prostate_da.model.prior_inputs import TRUE_ADC, prior_errors
 from prostate_da.store.cache import LabelledExam, StoredExam
 
 _MOST_GRADES = 10
@@ -57,29 +56,17 @@ def require_no_label_column(domains: Domains) -> None:
             )
 
 
-def require_true_adc(
-    source: Sequence[StoredExam], target: Sequence[StoredExam], model: Model
-) -> None:
-    """The target's may be in any units, if a correction has brought them to the source's."""
-    of_target = model.usual_profile if model.plan.rescales_adc else TRUE_ADC
-    raise_errors(
-        [
-            error
-            for exams, expected in ((source, TRUE_ADC), (target, of_target))
-            for exam in exams
-            for error in adc_level_errors(exam.case, exam.profile, expected)
-        ]
-    )
-
-
-def require_upright_images(
+def require_fit_for_prior(
     source: Sequence[StoredExam], target: Sequence[StoredExam], plan: FeaturePlan
 ) -> None:
+    """The target's ADC may be in any units, if a correction has brought them to the source's."""
+    of_target = usual_profile([exam.profile for exam in target]) if plan.rescales_adc else TRUE_ADC
+    sides = (source, plan.for_source(), TRUE_ADC), (target, plan, of_target)
     raise_errors(
         [
             error.located(case=exam.case)
-            for exams, own in ((source, plan.for_source()), (target, plan))
+            for exams, own, expected in sides
             for exam in exams
-            for error in inversion_findings(exam.profile, exam.voxels * exam.voxel_mm3, own)
+            for error in prior_errors(exam.profile, exam.voxels * exam.voxel_mm3, own, expected)
         ]
     )

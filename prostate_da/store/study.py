@@ -22,10 +22,9 @@ from prostate_da.progress import progress
 from prostate_da.store.cache import LabelledExam, Store, StoredExam
 from prostate_da.store.checks import (
     require_both_classes,
+    require_fit_for_prior,
     require_no_label_column,
     require_same_features,
-    require_true_adc,
-    require_upright_images,
 )
 from prostate_da.store.plans import Study, with_corrections
 from prostate_da.store.sampling import (
@@ -64,14 +63,11 @@ class StoredStudy:
             require_no_label_column(domains)
         with progress("Ranking features and training"):
             adapted = adapt(domains, settings, ranking)
+        if settings.adaptation == "auto" and adapted.classifier.prior:
+            require_fit_for_prior(exams, self.target, plan)
         scores = source_scores(self.source, adapted, plan, scheduler, spatial=settings.spatial)
         profiles = [exam.profile for exam in exams], [exam.profile for exam in self.target]
-        fit = calibrated_fit(adapted, scores, *profiles, plan, self.origin, settings)
-        if settings.adaptation == "auto" and fit.model.reads_true_adc:
-            require_true_adc(exams, self.target, fit.model)
-        if settings.adaptation == "auto" and fit.model.classifier.prior:
-            require_upright_images(exams, self.target, fit.model.plan)
-        return fit
+        return calibrated_fit(adapted, scores, *profiles, plan, self.origin, settings)
 
     def baselines(
         self, fit: Fit, settings: FitSettings, scheduler: str | None = None

@@ -17,7 +17,7 @@ from prostate_da.manifest.checks import (
 )
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.manifest.records import ExamRecord
-from prostate_da.model.inversion import inversion_findings
+from prostate_da.model.prior_inputs import inversion_findings
 from prostate_da.outputs import staged_output
 from prostate_da.parallel import map_exams
 from prostate_da.segmentation.blank_masks import fill_masks_keeping_faults

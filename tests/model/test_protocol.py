@@ -11,7 +11,7 @@ from prostate_da.features.profile import image_profile
 from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.model.intensities import Intensities
-from prostate_da.model.inversion import inversion_findings
+from prostate_da.model.prior_inputs import inversion_findings
 from prostate_da.model.protocol import find_corrections
 from tests.features.working import working_images
 
