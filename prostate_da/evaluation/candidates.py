@@ -11,7 +11,6 @@ from scipy import ndimage
 from prostate_da.files import write_csv
 from prostate_da.imaging.geometry import nonzero_box
 from prostate_da.imaging.volume import Grid
-from prostate_da.jit import kernel
 
 SHARE_OF_PEAK = 0.4
 LOWEST_PEAK = 0.01
@@ -134,6 +133,8 @@ def write_candidate_table(path: Path, candidates: Mapping[str, Sequence[Candidat
 
 def _hills(probability: np.ndarray, fewest_voxels: float) -> Iterator[tuple[float, np.ndarray]]:
     """The peak and voxel indices of each hill that stands clear of all higher ones."""
+    from prostate_da.evaluation.flooding import flooded  # It loads numba.
+
     if float(probability.max()) < LOWEST_PEAK:
         return
     box = nonzero_box(probability >= SHARE_OF_PEAK * LOWEST_PEAK)
@@ -146,27 +147,12 @@ def _hills(probability: np.ndarray, fewest_voxels: float) -> Iterator[tuple[floa
         peak = float(unvisited[summit])
         if peak < LOWEST_PEAK:
             return
-        hill = _flooded((heights >= SHARE_OF_PEAK * peak).ravel(), summit, steps)
+        hill = flooded((heights >= SHARE_OF_PEAK * peak).ravel(), summit, steps)
         unvisited[hill] = 0
         # A region that reaches a higher candidate is only that candidate's flank.
         if len(hill) >= fewest_voxels and not taken[hill].any():
             taken[hill] = True
             yield peak, np.column_stack(np.unravel_index(np.sort(hill), heights.shape)) + corner
-
-
-@kernel
-def _flooded(is_open: np.ndarray, start: int, steps: np.ndarray) -> np.ndarray:
-    """The open voxels that `steps` lead to from `start`. Labelling all regions is slower."""
-    reached, count, done = np.empty(len(is_open), np.int64), 1, 0
-    reached[0], is_open[start] = start, False
-    while done < count:
-        for step in steps:
-            voxel = reached[done] + step
-            if is_open[voxel]:
-                reached[count], is_open[voxel] = voxel, False
-                count += 1
-        done += 1
-    return reached[:count]
 
 
 def _whereabouts(candidate: Candidate) -> tuple[float, ...]:
