@@ -3,21 +3,22 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prostate_da.imaging.segments import LESION_NAME
 from prostate_da.scanning.found import FoundExam
 
 _IMAGE_SUFFIX = re.compile(r"\.(nii|nii\.gz|mha|mhd|nhdr|(seg\.)?nrrd)$", re.IGNORECASE)
+_AXIAL = "(?:tra|ax|axial)"
 _WORDS_OF_COLUMN = {
-    "t2": "t2w?",
+    "t2": f"t2w?(?:[ _-]tse)?(?:[ _-]{_AXIAL})?",
     "adc": "adc",
     "dwi": "dwi|hbv|high.?b",
     "dce": "dce",
     "mask": "(?:whole.?|prostate.)?(?:gland|prostate)|wg",
     "zones": "zones",
-    "lesions": r"(?:prostate.)?(?:lesions?|tumou?rs?|cancer)(?:[ _-]?\d)?",
+    "lesions": r"(?:prostate.)?(?:lesions?|tumou?rs?|cancer)(?:[ _-]?\d\d?)?",
 }
 _COLUMN = "|".join(f"(?P<{column}>{words})" for column, words in _WORDS_OF_COLUMN.items())
 _MASK = "(?:masks?|seg|segmentations?|labels?)"
@@ -26,6 +27,9 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _BARE_MASK = re.compile(r"(?:(?P<owner>.+)[ _.-])?mask", re.IGNORECASE)
+_PROGRAM_WORDS = re.compile(
+    r"(?<![a-z])(?:pred(?:ict[a-z]*|s)?|ai|auto(?:matic)?|inference)(?![a-z])"
+)
 _SEGMENT_WORDS = {
     "lesions": LESION_NAME,
     "peripheral": r"pz|peripheral( zone.*)?|prostate outer",
@@ -63,7 +67,8 @@ def column_of(name: str) -> tuple[str, str] | None:
         column = next(column for column in _WORDS_OF_COLUMN if match[column])
         # `t2_mask` and `mask_t2` are masks of the T2, but they do not say of what.
         is_vague = (match["before"] or match["after"]) and column not in MASK_COLUMNS
-        return None if is_vague else (match["owner"] or "", column)
+        owner = "" if re.fullmatch(_AXIAL, match["owner"] or "", re.IGNORECASE) else match["owner"]
+        return None if is_vague else (owner or "", column)
     return (match["owner"] or "", "mask") if (match := _BARE_MASK.fullmatch(name)) else None
 
 
@@ -77,7 +82,11 @@ class NamedFiles:
     """The plainly named image files of a tree, to be looked up by folder or by case."""
 
     def __init__(self, paths: Iterable[Path]):
-        self.all = list(filter(None, map(_named_file, paths)))
+        files = list(filter(None, map(_named_file, paths)))
+        with_t2 = {file.path.parent for file in files if file.column == "t2"}
+        self.all = list(
+            filter(None, (f if f.path.parent in with_t2 else _by_its_folder(f) for f in files))
+        )
         self._by_folder = defaultdict(list)
         self._by_case = defaultdict(list)
         for file in self.all:
@@ -118,13 +127,20 @@ def _named_file(path: Path) -> NamedFile | None:
     if not (stem := image_stem(path)):
         return None
     if named := column_of(stem):
-        owner, column = named
-        # `lesions/p1_mask` is no gland. A folder `cancer` may hold whole exams, so says nothing.
-        if not _NAME.fullmatch(stem) and owner and path.parent.name.lower() == "lesions":
-            column = "lesions"
-        return NamedFile(path, owner, column)
+        return NamedFile(path, *named)
     # A folder named just `prostate` is more often a data set than its gland masks.
     match = _NAME.fullmatch(path.parent.name)
     if match and not match["owner"] and match[0].lower() != "prostate":
         return NamedFile(path, stem, named[1]) if (named := column_of(match[0])) else None
     return None
+
+
+def _by_its_folder(file: NamedFile) -> NamedFile | None:
+    """For a folder with no T2, whose name tells what kind of masks it holds."""
+    folder = file.path.parent.name.lower()
+    is_vague = file.owner and not _NAME.fullmatch(image_stem(file.path))
+    # `lesions/p1_mask` is no gland. A folder `cancer` may hold whole exams, so says nothing.
+    if is_vague and folder != "cancer" and column_of(folder) == ("", "lesions"):
+        return replace(file, column="lesions")
+    is_found_by_program = file.owner and file.column == "lesions" and _PROGRAM_WORDS.search(folder)
+    return None if is_found_by_program else file

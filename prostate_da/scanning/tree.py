@@ -1,7 +1,6 @@
 """All the exams in a folder or ZIP: known layouts first, then DICOM studies, then named files."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from prostate_da.errors import Finding, InputError
@@ -12,9 +11,9 @@ from prostate_da.imaging.read import format_of
 from prostate_da.manifest.reading import name_key
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.layouts import i2cvb, link_prostatex, picai, prostate158
-from prostate_da.scanning.names import NamedFiles, choose_named
+from prostate_da.scanning.named_exams import named_exams, unused_images
+from prostate_da.scanning.names import NamedFiles
 from prostate_da.scanning.nnunet import nnunet
-from prostate_da.scanning.scanner import name_scanner_from_file
 from prostate_da.scanning.studies import dicom_exams
 
 _LAYOUTS = (picai, prostate158, i2cvb, nnunet)
@@ -43,7 +42,7 @@ def find_exams(
     taken = {source.path for exam in exams for source in exam.sources.values()}
     named = NamedFiles(path for path in loose if path not in taken)
     exams += dicom_exams(root, files, named, taken, findings, model_b_values)
-    exams += list(_named_exams(named, exams, findings))
+    exams += list(named_exams(root, named, exams, findings))
     if not exams:
         raise _nothing_found(folder, findings)
     _make_cases_distinct(exams)
@@ -53,6 +52,8 @@ def find_exams(
             message = "no gland mask was found, so the gland will be segmented automatically"
             exam.findings.append(Finding("note", message))
         findings += [finding.located(case=exam.case) for finding in exam.findings]
+    if not taken:  # A public data set has thousands of images that are rightly left out.
+        findings += unused_images(root, loose, named, exams, {each.file for each in findings})
     return exams
 
 
@@ -78,32 +79,6 @@ def _nothing_found(folder: Path, findings: list[Finding]) -> InputError:
     )
     error.findings += findings
     return error
-
-
-def _named_exams(
-    named: NamedFiles, earlier: list[FoundExam], findings: list[Finding]
-) -> Iterator[FoundExam]:
-    """An exam for each file named as a T2, unless it was converted from an earlier exam's."""
-    cases = {name_key(exam.case) for exam in earlier}
-    t2_paths = (exam.sources["t2"].path for exam in earlier if "t2" in exam.sources)
-    homes = {path.parent for path in t2_paths if path.is_dir()}
-    t2_files = [file for file in named.all if file.column == "t2"]
-    counts = Counter(name_key(file.owner or file.folder.name) for file in t2_files)
-    for t2 in t2_files:
-        case = t2.owner or t2.folder.name
-        if t2.folder in homes and (not t2.owner or name_key(case) in cases):
-            continue
-        if name_key(case) in cases:
-            message = "it gets no row, as it and its masks are taken for the exam of the same name"
-            remedy = "If it is another exam, rename it and its masks, and scan again."
-            findings.append(Finding("warning", message, remedy, file=str(t2.path)))
-            continue
-        exam = FoundExam("named files", case, case)
-        exam.choose("t2", t2.path)
-        elsewhere = named.of_case(case) if counts[name_key(case)] == 1 else []
-        choose_named(exam, named.in_folder(t2.folder, t2.owner) + elsewhere)
-        name_scanner_from_file(exam, t2.path)
-        yield exam
 
 
 def _make_cases_distinct(exams: list[FoundExam]) -> None:
