@@ -1,7 +1,6 @@
 """An exam's gland, zones and lesions on its T2, and what makes each of them implausible."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from prostate_da.imaging.geometry import (
 )
 from prostate_da.imaging.labels import Labels, read_labels
 from prostate_da.imaging.resample import resample
+from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
 from prostate_da.manifest.records import ExamRecord
 
@@ -87,6 +87,12 @@ def read_lesions(
     if len(cancer_labels) and labels.are_stored_values:
         volume = _with_only(volume, cancer_labels, findings)
     placed = place_labels(volume, anatomy.t2_grid, findings)
+    if (others := labels.other_lesions) and _other_lesions(others, anatomy.t2_grid)[
+        placed == 0
+    ].any():
+        message = "the file has other segments that are named as lesions, and they count as benign"
+        remedy = f"If they are cancer, add +{others.selector} to the lesions cell."
+        findings.append(Finding("warning", message, remedy))
     on_t2 = in_standard_order(Volume(placed, anatomy.t2_grid))
     drawn = Outlines.of(on_t2.data)
     corner = indices_at(on_t2.grid, anatomy.grid.affine[:3, 3]).round().astype(int)
@@ -121,10 +127,7 @@ def _placed_whole(labels: Labels, t2_grid: Grid, findings: list[Finding]) -> np.
     placed = place_labels(labels.volume, t2_grid, findings)
     if labels.other_lesions is None:
         return placed
-    holes = np.zeros(t2_grid.shape, bool)
-    with suppress(InputError):  # A faulty lesion is told where a lesions cell names it.
-        lesions = read_labels(labels.other_lesions, t2_grid, []).volume
-        holes = _cut_out(resample(lesions, t2_grid, nearest=True) != 0, placed != 0)
+    holes = _cut_out(_other_lesions(labels.other_lesions, t2_grid), placed != 0)
     if holes.any():
         from scipy.ndimage import distance_transform_edt
 
@@ -136,6 +139,13 @@ def _placed_whole(labels: Labels, t2_grid: Grid, findings: list[Finding]) -> np.
         message = f"{holes.sum():,} voxels that a lesion segment was painted over are put back"
         findings.append(Finding("note", message))
     return placed
+
+
+def _other_lesions(segments: Source, t2_grid: Grid) -> np.ndarray:
+    try:
+        return resample(read_labels(segments, t2_grid, []).volume, t2_grid, nearest=True) != 0
+    except InputError:  # A faulty lesion is told where a lesions cell names it.
+        return np.zeros(t2_grid.shape, bool)
 
 
 def _cut_out(lesions: np.ndarray, mask: np.ndarray) -> np.ndarray:

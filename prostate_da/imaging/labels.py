@@ -18,17 +18,13 @@ from prostate_da.imaging.dicom.series import select_series
 from prostate_da.imaging.guards import reading
 from prostate_da.imaging.identity import Identity, dicom_identity, identity_of, stated
 from prostate_da.imaging.itk_formats import header_fields
+from prostate_da.imaging.label_images import VALUES, picked_values, whole_numbers
 from prostate_da.imaging.read import format_of, read_3d, read_volume
 from prostate_da.imaging.segments import Segment, choose_segments, empty_segment
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
 
-# Saving labels as scaled 8-bit integers moves them by up to about 0.01.
-_ROUNDING = 0.02
-_MOST_LABELS = 100
-_LARGEST_LABEL = 65_535
 _UID_THEN_LABEL = re.compile(r"(\d+(?:\.\d+){2,})(?:#(.*))?")
-_VALUES = re.compile(r"\s*\d+\s*(\+\s*\d+\s*)*")
 
 
 class Labels(NamedTuple):
@@ -53,8 +49,8 @@ def read_labels(source: Source, reference: Grid, findings: list[Finding]) -> Lab
         fields = header_fields(source.path) if stored_as == "itk" else {}
         if "Segment0_Name" in fields:
             return _slicer_labels(source, fields, findings)
-        volume = _whole_numbers(read_3d(Source(source.path), findings))
-        return Labels(_picked_values(volume, source.selector, findings), True, identity_of(source))
+        volume = whole_numbers(read_3d(Source(source.path), findings))
+        return Labels(picked_values(volume, source.selector, findings), True, identity_of(source))
 
 
 def _dicom_labels(source: Source, reference: Grid, findings: list[Finding]) -> Labels:
@@ -64,7 +60,7 @@ def _dicom_labels(source: Source, reference: Grid, findings: list[Finding]) -> L
     paths = [path for one in series if one.modality in ("SEG", "RTSTRUCT") for path in one.files]
     if not paths:
         images = Source(source.path, uid)
-        volume = _picked_values(_whole_numbers(read_3d(images, findings)), selector, findings)
+        volume = picked_values(whole_numbers(read_3d(images, findings)), selector, findings)
         return Labels(volume, True, identity_of(images))
     if len(paths) > 1:
         raise InputError(
@@ -144,8 +140,8 @@ def _slicer_labels(source: Source, fields: dict[str, str], findings: list[Findin
         segment = Segment(number, fields[f"{key}_Name"])
         voxels[segment] = (layers[..., layer : layer + 1] == value).any(axis=3)
     segments, identity = list(voxels), identity_of(source)
-    if not is_layered and (not source.selector or _VALUES.fullmatch(source.selector)):
-        volume = _picked_values(_whole_numbers(stored), source.selector, findings)
+    if not is_layered and (not source.selector or VALUES.fullmatch(source.selector)):
+        volume = picked_values(whole_numbers(stored), source.selector, findings)
         picked = [segment for segment in segments if volume.data[voxels[segment]].any()]
         if not source.selector and len(picked) > 1:
             message = f"all its segments are used: {listed(repr(one.name) for one in picked)}"
@@ -166,50 +162,3 @@ def _other_lesions(
 ) -> Source | None:
     numbers = [str(one.number) for one in segments if one.is_lesion and one not in chosen]
     return Source(path, "+".join(numbers)) if numbers else None
-
-
-def _picked_values(volume: Volume, selector: str, findings: list[Finding]) -> Volume:
-    if not selector:
-        return volume
-    if not _VALUES.fullmatch(selector):
-        raise InputError(
-            f"#{selector} names a segment, but this file's labels are only numbers",
-            "Pick values instead, such as #2 or #1+2.",
-        )
-    data = volume.data * np.isin(volume.data, [int(part) for part in selector.split("+")])
-    if volume.data.any() and not data.any():
-        message = f"no voxel has the value {selector}; found {_values_in(volume.data)}"
-        findings.append(Finding("warning", message, "Check what follows #."))
-    return Volume(data, volume.grid)
-
-
-def _whole_numbers(volume: Volume) -> Volume:
-    data = volume.data
-    if data.dtype.kind == "f":
-        stored = np.nan_to_num(data, nan=0.0, posinf=-1.0, neginf=-1.0)
-        data = np.rint(stored)
-        if np.abs(stored - data).max() > _ROUNDING or (stored.any() and not data.any()):
-            raise InputError(
-                f"the mask holds fractions: {_values_in(stored)}; expected whole numbers",
-                "Threshold it, and resample masks with nearest-neighbour interpolation.",
-            )
-    largest = data.max()
-    if data.min() < 0 or largest > _LARGEST_LABEL or _has_many_values(data, largest):
-        raise InputError(
-            f"the mask holds {_values_in(data)}; expected 0 outside and at most {_MOST_LABELS} "
-            f"labels from 1 to {_LARGEST_LABEL}",
-            "Check that the cell names a mask and not an image.",
-        )
-    return Volume(data.astype(np.uint8 if largest < 256 else np.uint16, copy=False), volume.grid)
-
-
-def _has_many_values(data: np.ndarray, largest: float) -> bool:
-    return largest > _MOST_LABELS and len(np.unique(data[data != 0])) > _MOST_LABELS
-
-
-def _values_in(data: np.ndarray) -> str:
-    values = np.unique(data)
-    if len(values) <= 8:
-        return ", ".join(f"{value:.4g}" for value in values)
-    some = values[np.linspace(0, len(values) - 1, 6).astype(int)]
-    return f"{len(values):,} values such as {_values_in(some)}"

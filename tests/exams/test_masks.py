@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pydicom.encaps import encapsulate
 from pydicom.uid import RLELossless
+from scipy.ndimage import uniform_filter
 
 from prostate_da.errors import InputError
 from prostate_da.exams.exam import on_t2_grid
@@ -232,6 +233,34 @@ def test_an_unnamed_lesion_cut_out_of_a_mask_is_an_error(exam, column):
     path = exam.image("labels", np.where(LESION, 3, 1 * GLAND + PERIPHERAL)).path
     with pytest.raises(InputError, match=f"cut out of the {column}"):
         exam.load(**{column: Source(path, "1+2")}, lesions=Source(path, "3"))
+
+
+def test_a_lesion_segment_that_the_cell_leaves_out_is_a_warning(exam):
+    second = block((18, 22), (8, 12), (3, 5))
+    layers = [{"Lesion": LESION, "Lesion_1": second}, {"Lesion_2": LESION, "Tumour": GLAND & False}]
+    path = write_slicer(exam.folder / "s.seg.nrrd", layers, GRID)
+    assert "count as benign" in exam.load(lesions=Source(path, "Lesion"))
+    assert "count as benign" not in exam.load(lesions=Source(path, "Lesion+2"))
+
+
+@pytest.mark.parametrize("top", [100, 255])
+def test_a_soft_mask_of_whole_numbers_is_an_error(exam, top):
+    soft = np.rint(top * uniform_filter(LESION.astype(float), (3, 3, 1)))
+    with pytest.raises(InputError, match="fades at its edge"):
+        exam.load(lesions=exam.image("soft", soft))
+
+
+def test_many_regions_with_large_labels_are_no_soft_mask(exam):
+    exam.load(zones=exam.image("sectors", GLAND * (100 + np.indices(GRID.shape)[0] // 4)))
+    assert len(np.unique(exam.zones)) > 5
+
+
+def test_a_gland_on_a_background_that_is_not_0_must_be_picked(exam):
+    path = exam.image("labels", np.where(GLAND, 1, 255)).path
+    with pytest.raises(InputError, match="expected 0 for the background"):
+        exam.load(mask=Source(path))
+    exam.load(mask=Source(path, "1"))
+    np.testing.assert_array_equal(exam.mask, GLAND)
 
 
 def test_slicer_layers_are_listed_and_picked_by_those_names_or_numbers(exam):
