@@ -1,5 +1,6 @@
 """The default model as a scikit-learn classifier, for any tables."""
 
+import re
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from prostate_da.adaptation.calibration import SCORED_VOXELS, Scores, calibrate
 from prostate_da.adaptation.domains import scale_domains
 from prostate_da.adaptation.fitting import adapt
+from prostate_da.adaptation.frames import columns_of, in_column_order
 from prostate_da.adaptation.samples import Sample
 from prostate_da.adaptation.selector import seed_from
 from prostate_da.adaptation.settings import FitSettings
@@ -22,13 +24,17 @@ from prostate_da.transport.ranking import RankingWarning
 
 # Rows with no groups are dealt into this many, which then differ only by chance.
 _STAND_IN_GROUPS = 30
+_BENIGN_LABEL = re.compile(
+    r"normal|healthy|control|benign|negative|non|not?(?![a-z])", re.IGNORECASE
+)
 
 
 class AdaptedClassifier(ClassifierMixin, BaseEstimator):
     """Learn two classes on a source, and predict them on an unlabelled target.
 
     It scales, ranks, selects, learns and calibrates as `run` does. The greater of the two labels is
-    the disease. A data-frame column whose name ends in `prior_log_odds` is the prior.
+    the disease, unless it is a word such as `normal` or `control`. A data-frame column whose name
+    ends in `prior_log_odds` is the prior.
 
     Parameters
     ----------
@@ -117,6 +123,7 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
 
         self.ranking_, self.threshold_ = adapted.ranking, calibrated.threshold
         self.support_ = np.isin(np.arange(len(names)), adapted.selection.columns)
+        self._columns = columns_of(X)
         self._fitted = names, adapted.classifier, calibrated.calibration
         return self
 
@@ -124,9 +131,10 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
         """For rows of the target."""
         check_is_fitted(self, "support_")
         names, classifier, calibration = self._fitted
-        log_odds = classifier.log_odds(validate_data(self, X, reset=False), names)
-        probability = calibration.probability(log_odds)
-        return np.column_stack([1 - probability, probability])
+        rows = validate_data(self, in_column_order(X, self._columns), reset=False)
+        probability = calibration.probability(classifier.log_odds(rows, names))
+        columns = [1 - probability, probability]
+        return np.column_stack(columns if self._disease else columns[::-1])
 
     def predict(self, X: Any) -> np.ndarray:
         likelier = self.predict_proba(X).argmax(axis=1)
@@ -147,7 +155,9 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) != 2:
             count = len(self.classes_)
             raise InputError(f"Only binary classification is supported. y has {count} class(es)")
-        return labels == 1
+        is_benign = [bool(_BENIGN_LABEL.match(str(label))) for label in self.classes_]
+        self._disease = int(is_benign != [False, True])
+        return labels == self._disease
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

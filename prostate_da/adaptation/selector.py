@@ -10,6 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from prostate_da.adaptation.frames import columns_of, in_column_order
 from prostate_da.errors import InputError
 from prostate_da.transport.ranking import RankingWarning, rank_features
 
@@ -90,7 +91,13 @@ class OTFeatureSelector(SelectorMixin, BaseEstimator):
         )
         self.scores_ = self.ranking_.stability
         self.order_ = self.ranking_.order
+        self._columns = columns_of(X)
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns, in the order of those that it was fitted on."""
+        check_is_fitted(self, "order_")
+        return super().transform(in_column_order(X, self._columns))
 
     def _count_to_keep(self, available: int) -> int:
         if self.n_features is None:

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
-from prostate_da import AdaptedClassifier, InputError
+from prostate_da import AdaptedClassifier, InputError, OTFeatureSelector
 from prostate_da.adaptation import learners
 
 
@@ -60,15 +60,26 @@ def test_a_prior_column_has_the_share_of_thirty_patients():
         assert model.fit(frame, labels, frame, groups)._fitted[1].prior is None
 
 
-def test_data_frames_are_matched_by_name():
+@pytest.mark.parametrize("names", [list("abcdefgh"), list(range(8))])
+def test_data_frames_are_matched_by_name(names):
     table, labels, groups = patients(0, 0.1)
-    source, target = (pd.DataFrame(t).add_prefix("x") for t in (table, 3 * patients(1, 0.1)[0]))
-    model = AdaptedClassifier(classifier="logistic")
+    source, target = (pd.DataFrame(t, columns=names) for t in (table, 3 * patients(1, 0.1)[0]))
+    model, turned = AdaptedClassifier(classifier="logistic"), target.iloc[:, ::-1]
     expected = model.fit(source, labels, target, groups).predict_proba(target)
-    found = model.fit(source, labels, target.iloc[:, ::-1], groups).predict_proba(target)
+    found = model.fit(source, labels, turned, groups).predict_proba(turned)
     np.testing.assert_array_equal(found, expected)
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(target.iloc[:, ::-1])
+    selector = OTFeatureSelector(3).fit(source[:200], X_target=turned[:200])
+    np.testing.assert_array_equal(selector.transform(turned), selector.transform(target))
+
+
+@pytest.mark.parametrize("benign", ["benign", "normal", "No cancer", "control"])
+def test_a_label_that_means_benign_is_not_the_disease(benign):
+    table, labels, groups = patients(0, 0.1)
+    model = AdaptedClassifier(classifier="logistic", cancer_rate=0.1)
+    expected = model.fit(table, labels, table, groups).predict_proba(table)[:, 1]
+    model.fit(table, np.where(labels, "cancer", benign), table, groups)
+    found = model.predict_proba(table)[:, model.classes_.tolist().index("cancer")]
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_a_bad_setting_is_named():
