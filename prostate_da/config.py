@@ -1,5 +1,6 @@
 """A run's settings, from a YAML file or a mapping, checked before any work."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
@@ -101,6 +102,10 @@ class _Loader(yaml.SafeLoader):
         for name in names:
             if names.count(name) > 1:
                 raise InputError(f"{name} is set twice", "Keep one of them.")
+        for key, value in node.value:
+            if str(key.value).endswith("voxels") and re.fullmatch(r"\d+\.000", str(value.value)):
+                message = f"{key.value} is {value.value}, where the point may mark thousands"
+                raise InputError(message, "Write the number in digits alone.")
         return super().construct_mapping(node, deep)
 
 
@@ -163,6 +168,9 @@ def _explained(problem: Any) -> Finding:
         *(f"matching.{each}" for each in Matching.model_fields),
         *(f"features.{each.name}" for each in fields(FeatureRecipe)),
     ]
+    if name in known:
+        remedy = "Write {0}: {{{1}: ...}}, or indent {1} below {0}.".format(*name.split("."))
+        return Finding("error", f"the setting {name} must stand within its section", remedy)
     in_a_section = [each for each in known if each.endswith(f".{name.lower()}")]
     nearest = get_close_matches(name.lower(), in_a_section or known, n=1, cutoff=0)[0]
     return Finding("error", f"there is no setting {name}", f"The nearest is {nearest}.")

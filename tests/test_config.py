@@ -71,6 +71,8 @@ def test_a_file_of_comments_gives_the_defaults(load):
         ("features:\n  normalize: false", "The nearest is features.normalise"),
         ("draws: 3", "The nearest is matching.draws"),
         ("classifier: forest", "classifier is 'forest'.*logistic"),
+        ("matching.draws: 2", "within its section.*indent draws below matching"),
+        ("training_voxels: 24.000", "point may mark thousands"),
         ("k: 0", "k is 0"),
         ("k: 0,5", "k is '0,5'"),
         ("k: yes", "k is True"),

@@ -11,14 +11,14 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from prostate_da.errors import InputError
+from prostate_da.errors import InputError, listed
 from prostate_da.exams.exam import Anatomy, on_t2_grid
 from prostate_da.exams.margin import score_map
 from prostate_da.exams.provenance import Provenance
 from prostate_da.imaging.nifti import nifti_image
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import source_named
-from prostate_da.manifest.records import ExamRecord
+from prostate_da.manifest.records import SEQUENCES, ExamRecord, is_sequence
 
 
 @contextmanager
@@ -29,6 +29,9 @@ def exam_record(
 
     Images in memory pass through private files, so that they get every check that files get.
     """
+    if unknown := [name for name in images if not (is_sequence(name) or name in ("mask", "zones"))]:
+        remedy = f"Name images {', '.join(SEQUENCES)} or image_<name>, and the gland mask."
+        raise InputError(f"there is no argument {listed(unknown)}", remedy)
     given = {column: image for column, image in images.items() if image is not None}
     if dce_times_s is not None and isinstance(given.get("dce"), str | os.PathLike):
         raise InputError("dce_times_s is for a DCE in memory", "Put a file's times in its sidecar.")
@@ -54,7 +57,7 @@ def _source(image: Any, stem: Path) -> Source:
     if isinstance(image, nib.spatialimages.SpatialImage):
         # From the values, as saving a scaled image in its stored type would round them.
         values = np.asanyarray(image.dataobj)
-        values = values.astype(np.uint8) if values.dtype == bool else values
+        values = values.astype(np.float32) if values.dtype in (bool, np.float16) else values
         nib.save(nib.Nifti1Image(values, image.affine, image.header, dtype=values.dtype), path)
         return Source(path)
 

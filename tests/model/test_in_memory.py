@@ -32,11 +32,22 @@ def test_paths_and_images_in_memory_give_the_map_of_the_command(exam, read):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"dwi": None}, "dwi is needed"), ({"adc": np.ones((4, 4, 4))}, "has no geometry")],
+    [
+        ({"dwi": None}, "dwi is needed"),
+        ({"adc": np.ones((4, 4, 4))}, "has no geometry"),
+        ({"gland": "gland.nii"}, "no argument gland"),
+    ],
 )
-def test_a_missing_image_or_a_bare_array_is_named(exam, change, cause):
+def test_a_missing_image_a_bare_array_or_a_wrong_keyword_is_named(exam, change, cause):
     with pytest.raises(prostate_da.InputError, match=cause):
         prostate_da.load_model(MODEL).predict(**exam[0] | change)
+
+
+def test_an_image_of_half_precision_is_read(exam):
+    mask = nib.load(exam[0]["mask"])
+    half = nib.Nifti1Image(mask.get_fdata().astype(np.float16), mask.affine, mask.header)
+    image = prostate_da.load_model(MODEL).predict(**exam[0] | {"mask": half})
+    np.testing.assert_allclose(image.get_fdata(), exam[2], atol=5e-3)
 
 
 def test_an_odd_exam_gives_a_warning(exam):
