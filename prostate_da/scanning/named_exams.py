@@ -13,11 +13,9 @@ from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.names import MASK_COLUMNS, NamedFile, NamedFiles, choose_named, image_stem
 from prostate_da.scanning.scanner import name_scanner_from_file
 
-_DATE = r"(?:19|20)\d\d[_.-]?(?:0[1-9]|1[0-2])[_.-]?(?:0[1-9]|[12]\d|3[01])"
-_VISIT = re.compile(
-    rf"(?:(?P<patient>.+?)[ _.-])??(?:{_DATE}|ses-.+|visit.?\d+|baseline|follow.?up.?\d*)",
-    re.IGNORECASE,
-)
+_OF_PATIENT = "(?:(?P<patient>.+?)[ _.-])??"
+_VISIT = re.compile(rf"{_OF_PATIENT}(?:ses-.+|(?:visit|tp|v).?\d|baseline|follow.?up.?\d*)", re.I)
+_DATE = re.compile(rf"{_OF_PATIENT}(?:19|20)\d\d[_.-]?[01]\d[_.-]?[0-3]\d(?:[_T]?\d{{6}})?")
 
 
 def named_exams(
@@ -25,10 +23,11 @@ def named_exams(
 ) -> Iterator[FoundExam]:
     """An exam for each file named as a T2, unless it was converted from an earlier exam's."""
     cases, homes = {name_key(exam.case) for exam in earlier}, _dicom_homes(earlier)
-    t2_files = [file for file in named.all if file.column == "t2"]
-    counts = Counter(name_key(file.owner or file.folder.name) for file in t2_files)
+    t2_files = _one_t2_an_exam(named)
+    counts = Counter(name_key(_case(file)) for file in t2_files)
+    patients = Counter(_patient(file, root, _DATE) for file in t2_files)
     for t2 in t2_files:
-        case = t2.owner or t2.folder.name
+        case = _case(t2)
         if t2.folder in homes and (not t2.owner or name_key(case) in cases):
             continue
         if name_key(case) in cases:
@@ -36,9 +35,10 @@ def named_exams(
             remedy = "If it is another exam, rename it and its masks, and scan again."
             findings.append(Finding("warning", message, remedy, file=str(t2.path)))
             continue
-        exam = FoundExam("named files", case, _patient(t2, root))
-        if exam.patient != case:
-            exam.note("its name is taken for that of a visit", "Check its patient cell.")
+        exam = FoundExam("named files", case, _patient(t2, root, _VISIT) or case)
+        if (dated := _patient(t2, root, _DATE)) and patients[dated] > 1:
+            message = "other exams differ from it only by a date, and count as other patients"
+            exam.warn(message, "If they are one patient's visits, give them one patient cell.")
         exam.choose("t2", t2.path)
         elsewhere = named.of_case(case) if counts[name_key(case)] == 1 else []
         choose_named(exam, named.in_folder(t2.folder, t2.owner) + elsewhere)
@@ -68,13 +68,24 @@ def _dicom_homes(exams: list[FoundExam]) -> set[Path]:
     return {path.parent for path in t2_paths if path.is_dir()}
 
 
-def _patient(t2: NamedFile, root: Path) -> str:
-    """`sub-01` for `sub-01_ses-2_T2w`. `p1/2019-01-31/t2` gets a code for the folder `p1`."""
-    case = t2.owner or t2.folder.name
-    if not (visit := _VISIT.fullmatch(case)):
-        return case
+def _one_t2_an_exam(named: NamedFiles) -> list[NamedFile]:
+    """Of `t2` and `t2_tse_tra` side by side, the plainer."""
+    files = [file for file in named.all if file.column == "t2"]
+    longest_first = sorted(files, key=lambda file: len(file.path.name), reverse=True)
+    chosen = {(file.folder, file.owner): file for file in longest_first}
+    return [file for file in files if chosen[file.folder, file.owner] is file]
+
+
+def _case(t2: NamedFile) -> str:
+    return t2.owner or t2.folder.name
+
+
+def _patient(t2: NamedFile, root: Path, visit: re.Pattern) -> str | None:
+    """Whose visit it is, if any: `sub-01` for `sub-01_ses-2_T2w`, a code for `p1/baseline/t2`."""
+    if not (match := visit.fullmatch(_case(t2))):
+        return None
     above = t2.folder if t2.owner else t2.folder.parent
-    if visit["patient"] or root not in above.parents:
-        return visit["patient"] or case
+    if match["patient"] or root not in above.parents:
+        return match["patient"]
     # That folder may bear the patient's name.
-    return f"patient-{hashlib.sha256(os.fsencode(above.name)).hexdigest()[:8]}"
+    return f"patient-{hashlib.sha256(os.fsencode(above.relative_to(root))).hexdigest()[:8]}"

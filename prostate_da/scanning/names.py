@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from prostate_da.imaging.segments import LESION_NAME
@@ -11,11 +12,12 @@ from prostate_da.scanning.found import FoundExam
 
 _IMAGE_SUFFIX = re.compile(r"\.(nii|nii\.gz|mha|mhd|nhdr|(seg\.)?nrrd)$", re.IGNORECASE)
 _AXIAL = "(?:tra|ax|axial)"
+_PLANE = f"(?:[ _-]{_AXIAL})?"
 _WORDS_OF_COLUMN = {
-    "t2": f"t2w?(?:[ _-]tse)?(?:[ _-]{_AXIAL})?",
-    "adc": "adc",
-    "dwi": "dwi|hbv|high.?b",
-    "dce": "dce",
+    "t2": f"t2w?(?:[ _-]tse)?{_PLANE}",
+    "adc": f"adc{_PLANE}",
+    "dwi": f"(?:dwi|hbv|high.?b){_PLANE}",
+    "dce": f"dce{_PLANE}",
     "mask": "(?:whole.?|prostate.)?(?:gland|prostate)|wg",
     "zones": "zones",
     "lesions": r"(?:prostate.)?(?:lesions?|tumou?rs?|cancer)(?:[ _-]?\d\d?)?",
@@ -27,9 +29,10 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _BARE_MASK = re.compile(r"(?:(?P<owner>.+)[ _.-])?mask", re.IGNORECASE)
-_PROGRAM_WORDS = re.compile(
-    r"(?<![a-z])(?:pred(?:ict[a-z]*|s)?|ai|auto(?:matic)?|inference)(?![a-z])"
-)
+# In the names of folders. `cancer` is as often a class of patients, so says nothing.
+_LESION_WORDS = {"lesion", "lesions", "tumor", "tumors", "tumour", "tumours"}
+_PROGRAM_WORDS = {"ai", "inference", "pred", "predicted", "prediction", "predictions", "preds"}
+_DICOM_NAME = re.compile(r"[^.]+|.+\.(?:dcm|dicom|ima|\d+)", re.IGNORECASE)
 _SEGMENT_WORDS = {
     "lesions": LESION_NAME,
     "peripheral": r"pz|peripheral( zone.*)?|prostate outer",
@@ -81,12 +84,14 @@ def segment_kind(label: str) -> str | None:
 class NamedFiles:
     """The plainly named image files of a tree, to be looked up by folder or by case."""
 
-    def __init__(self, paths: Iterable[Path]):
+    def __init__(self, paths: Sequence[Path]):
         files = list(filter(None, map(_named_file, paths)))
-        with_t2 = {file.path.parent for file in files if file.column == "t2"}
-        self.all = list(
-            filter(None, (f if f.path.parent in with_t2 else _by_its_folder(f) for f in files))
-        )
+        images = [file.path for file in files if file.column not in MASK_COLUMNS]
+        images += (path for path in paths if _DICOM_NAME.fullmatch(path.name))
+        with_images = {
+            above for home in {p.parent for p in images} for above in (home, *home.parents)
+        }
+        self.all = list(filter(None, (_by_its_folders(file, with_images) for file in files)))
         self._by_folder = defaultdict(list)
         self._by_case = defaultdict(list)
         for file in self.all:
@@ -135,12 +140,11 @@ def _named_file(path: Path) -> NamedFile | None:
     return None
 
 
-def _by_its_folder(file: NamedFile) -> NamedFile | None:
-    """For a folder with no T2, whose name tells what kind of masks it holds."""
-    folder = file.path.parent.name.lower()
-    is_vague = file.owner and not _NAME.fullmatch(image_stem(file.path))
-    # `lesions/p1_mask` is no gland. A folder `cancer` may hold whole exams, so says nothing.
-    if is_vague and folder != "cancer" and column_of(folder) == ("", "lesions"):
-        return replace(file, column="lesions")
-    is_found_by_program = file.owner and file.column == "lesions" and _PROGRAM_WORDS.search(folder)
-    return None if is_found_by_program else file
+def _by_its_folders(file: NamedFile, with_images: set[Path]) -> NamedFile | None:
+    """The folders above a mask that hold no images tell what kind of masks they do hold."""
+    of_masks = takewhile(lambda folder: folder not in with_images, file.path.parents)
+    words = {word for folder in of_masks for word in re.findall("[a-z]+", folder.name.lower())}
+    stem = image_stem(file.path)
+    if words & _LESION_WORDS and _BARE_MASK.fullmatch(stem) and not _NAME.fullmatch(stem):
+        file = replace(file, column="lesions")
+    return None if file.column == "lesions" and words & _PROGRAM_WORDS else file

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from prostate_da.imaging.dicom.kinds import MIN_T2_REPETITION_MS, same_setting
-from prostate_da.imaging.diffusion import LEAST_HIGH_B, same_b_value
+from prostate_da.imaging.diffusion import same_b_value
 from prostate_da.scanning.summary import Summary
 
 MIN_T2_ECHO_MS = 60
 MIN_DIFFUSION_B = 40
-# PI-RADS asks for 2.5 mm. Coarser diffusion images are of the whole pelvis.
-MAX_DWI_PIXEL_MM = 3.0
-# A T2 that covers less of what its like cover was stopped early.
+# PI-RADS asks for 2.5 mm and b = 800. Coarser diffusion images are mostly of the whole pelvis.
+MAX_DWI_PIXEL_MM, MIN_PROSTATE_B = 2.9, 750
+# A T2 that covers less of what its repeats cover was stopped early.
 MIN_T2_COVERAGE = 0.75
 MAX_DCE_ECHO_MS = 20
 MIN_DCE_TIME_POINTS = 4
@@ -35,6 +35,7 @@ class Pick:
     series: list[Summary]
     reason: str
     rank: tuple[float, ...]
+    highest_b: float = 0.0
 
     def __str__(self) -> str:
         first, last = self.series[0], self.series[-1]
@@ -75,7 +76,8 @@ def left_out_of_dce(study: Iterable[Summary], dce: Pick) -> list[Summary]:
 def is_rival_dwi(other: Pick, best: Pick) -> bool:
     """A lower b-value is no rival, but one that is not recorded may be higher."""
     is_unknown = best.series[0].images.b_values and not other.series[0].images.b_values
-    return bool(is_unknown) or other.rank[:4] == best.rank[:4]
+    gives_as_much = other.rank[0] == best.rank[0]  # The first place is for giving the ADC.
+    return bool(is_unknown) or (gives_as_much and other.highest_b >= best.highest_b)
 
 
 def is_axial_mr(one: Summary) -> bool:
@@ -139,7 +141,8 @@ def _t2(one: Summary, t2s: list[Summary], is_segmented: bool) -> Pick:
     is_original = "DERIVED" not in one.images.first.image_type
     fineness = -round(images.pixel_mm, 1)
     is_in_phase = images.kind.dixon != "opposed-phase"
-    longest_mm = max(o.images.length_mm for o in t2s if o.images.pixel_mm == images.pixel_mm)
+    repeats = (o for o in t2s if _same_name(o, one) and o.images.pixel_mm == images.pixel_mm)
+    longest_mm = max(repeat.images.length_mm for repeat in repeats)
     is_whole = images.slices >= 10 and images.length_mm >= MIN_T2_COVERAGE * longest_mm
     # Of two that are alike the later wins: a scan is repeated when the patient has moved.
     rank = (is_segmented, has_fat, is_in_phase, is_whole, is_original, fineness, one.number)
@@ -188,9 +191,9 @@ def _dwi(group: list[Summary], has_adc: bool, model_b_values: Collection[float])
     highest_b = max(b_values, default=math.inf if is_calculated else _named_b(group[0]))
     suits_model = bool(b_values) and any(same_b_value(highest_b, b) for b in model_b_values)
     told += ["as the model was adapted to"] if suits_model else []
-    is_of_prostate = highest_b >= LEAST_HIGH_B and group[0].images.pixel_mm <= MAX_DWI_PIXEL_MM
-    rank = (gives_adc, is_of_prostate, suits_model, highest_b, is_calculated, group[0].number)
-    return Pick(group, ", ".join(told), rank)
+    meets_pi_rads = highest_b >= MIN_PROSTATE_B and group[0].images.pixel_mm <= MAX_DWI_PIXEL_MM
+    rank = (gives_adc, meets_pi_rads, suits_model, highest_b, is_calculated, group[0].number)
+    return Pick(group, ", ".join(told), rank, highest_b)
 
 
 def _named_b(one: Summary) -> float:

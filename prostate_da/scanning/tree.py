@@ -40,7 +40,7 @@ def find_exams(
         findings += _images_in_zip(root, files)
     exams = [exam for layout in _LAYOUTS for exam in layout(loose)]
     taken = {source.path for exam in exams for source in exam.sources.values()}
-    named = NamedFiles(path for path in loose if path not in taken)
+    named = NamedFiles([path for path in loose if path not in taken])
     exams += dicom_exams(root, files, named, taken, findings, model_b_values)
     exams += list(named_exams(root, named, exams, findings))
     if not exams:

@@ -79,7 +79,7 @@ def test_of_two_axial_t2_the_repeat_wins_and_the_other_is_flagged(home):
 def test_a_repeat_that_was_stopped_early_does_not_win(home):
     add_series(home, "t2_tse_tra", 2, slices=19)
     add_series(home, "t2_tse_tra", 3, slices=11)
-    add_series(home, "t2_pelvis", 4, slices=40, pixel_mm=1.2)
+    add_series(home, "t2_pelvis", 0, slices=40)
     assert series_numbers(scanned(home.parent)[0]["p1"]) == {"t2": [2]}
 
 
@@ -99,7 +99,9 @@ def test_b_values_that_only_the_names_give_are_compared(home):
 def test_the_prostates_diffusion_wins_over_the_whole_pelvis(home):
     add_series(home, "ep2d_diff", 2, each=b_values(50, 800), pixel_mm=2, **DIFFUSION)
     add_series(home, "ep2d_diff_pelvis", 3, each=b_values(50, 1000), pixel_mm=4, **DIFFUSION)
-    assert series_numbers(scanned(home.parent)[0]["p1"])["dwi"] == [2]
+    exams, warnings = scanned(home.parent)
+    assert series_numbers(exams["p1"])["dwi"] == [2]
+    assert "could also be series 3" in warnings
 
 
 @pytest.mark.parametrize(("model_b_values", "number"), [((), 4), ((1000,), 3), ((1400,), 4)])

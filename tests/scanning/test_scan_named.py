@@ -10,17 +10,19 @@ def files_of(exam):
     return {name: each.path.name for name, each in (exam.sequences | masks).items() if each}
 
 
-@pytest.mark.parametrize("folder", ["lesion", "tumor", "Lesion_masks"])
+@pytest.mark.parametrize("folder", ["tumor", "Lesion_masks", "manual lesions/masks"])
 def test_a_folder_of_lesions_holds_no_gland_unless_it_holds_whole_exams(tmp_path, folder):
     touch(tmp_path / "a", "images/p1_t2.nii", f"{folder}/p1_mask.nii")
     touch(tmp_path / "b", f"{folder}/p1_t2.nii", f"{folder}/p1_mask.nii")
     assert files_of(scanned(tmp_path / "a")[0]["p1"])["lesions"] == "p1_mask.nii"
-    assert files_of(scanned(tmp_path / "b")[0]["p1"])["mask"] == "p1_mask.nii"
+    touch(tmp_path / "c", f"{folder}/p1/t2.nii", f"{folder}/p1_mask.nii")
+    for whole_exams in "bc":
+        assert files_of(scanned(tmp_path / whole_exams)[0]["p1"])["mask"] == "p1_mask.nii"
 
 
 def test_files_that_are_in_no_row_are_listed(tmp_path):
     used = "p1/t2.nii", "p1/lesion.nii"
-    unused = "p1/lesion_b.nii", "p2/adc.nii", "p2/t2_spc.nii", "AI_predictions/p1_lesion.nii"
+    unused = "p1/lesion_b.nii", "p2/adc.nii", "p2/t2_spc.nii", "predictions/p1/lesion.nii"
     touch(tmp_path, *used, *unused, "p1/notes.txt")
     exams, warnings = scanned(tmp_path)
     assert files_of(exams["p1"]) == {"t2": "t2.nii", "lesions": "lesion.nii"}
@@ -29,16 +31,22 @@ def test_files_that_are_in_no_row_are_listed(tmp_path):
 
 @pytest.mark.parametrize("name", ["t2_tra", "T2W_ax", "t2_tse_tra", "AX_T2"])
 def test_the_plane_in_a_t2s_name_is_no_case(tmp_path, name):
-    touch(tmp_path, f"p1/{name}.nii", "p1/AX_DWI.nii", "p1/gland.nii")
-    assert set(files_of(scanned(tmp_path)[0]["p1"])) == {"t2", "dwi", "mask"}
+    touch(tmp_path, f"p1/{name}.nii", "p1/AX_DWI.nii", "p1/adc_tra.nii", "p1/gland.nii")
+    assert set(files_of(scanned(tmp_path)[0]["p1"])) == {"t2", "adc", "dwi", "mask"}
+
+
+def test_two_t2_files_of_one_exam_make_one_row(tmp_path):
+    touch(tmp_path, "p1/t2.nii", "p1/T2_tse_tra.nii")
+    exams, warnings = scanned(tmp_path)
+    assert [files_of(exam) for exam in exams.values()] == [{"t2": "t2.nii"}]
+    assert "T2_tse_tra.nii" in warnings
 
 
 @pytest.mark.parametrize(
     "names",
     [
         ["sub-1_ses-1_T2w.nii", "sub-1_ses-2_T2w.nii", "sub-2_ses-1_T2w.nii"],
-        ["p1_20190131_t2.nii", "p1_2020-03-03_t2.nii", "p2_20190131_t2.nii"],
-        ["DOE/20190131/t2.nii", "DOE/20200303/t2.nii", "ROE/20190505/t2.nii"],
+        ["p1_tp1_t2.nii", "p1_visit2_t2.nii", "p2_tp1_t2.nii"],
         ["DOE/baseline/t2.nii", "DOE/follow-up/t2.nii", "ROE/baseline/t2.nii"],
     ],
 )
@@ -50,7 +58,17 @@ def test_the_visits_of_one_patient_share_a_patient_who_is_not_named(tmp_path, na
     assert "DOE" not in first
 
 
-@pytest.mark.parametrize("folders", [("20190131", "20190201"), ("site/10019131", "site/10019132")])
-def test_numbers_that_need_be_no_visits_stay_patients(tmp_path, folders):
+@pytest.mark.parametrize(
+    ("folders", "are_warned_of"),
+    [
+        (("a/20190131", "a/2020-03-03"), True),
+        (("p1_20190131", "p1_20200303_093000"), True),
+        (("p1_20190131", "p2_20190131"), False),
+        (("20190131", "20190201"), False),
+    ],
+)
+def test_dates_may_be_of_one_patient_or_of_several(tmp_path, folders, are_warned_of):
     touch(tmp_path, *(f"{folder}/t2.nii" for folder in folders))
-    assert all(exam.patient == case for case, exam in scanned(tmp_path)[0].items())
+    exams, warnings = scanned(tmp_path)
+    assert all(exam.patient == case for case, exam in exams.items())
+    assert ("only by a date" in warnings) == are_warned_of
