@@ -24,9 +24,7 @@ from prostate_da.transport.ranking import RankingWarning
 
 # Rows with no groups are dealt into this many, which then differ only by chance.
 _STAND_IN_GROUPS = 30
-_BENIGN_LABEL = re.compile(
-    r"normal|healthy|control|benign|negative|non|not?(?![a-z])", re.IGNORECASE
-)
+_BENIGN_WORDS = "normal|healthy|control|ctrl|benign|background|neg|negative|no|false|0"
 
 
 class AdaptedClassifier(ClassifierMixin, BaseEstimator):
@@ -46,6 +44,7 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : the two labels.
+    disease_ : the one of them that `cancer_rate` and `threshold_` are for.
     ranking_ : the `Ranking` of the features by stability.
     support_ : whether each column was selected.
     threshold_ : the probability above which a row raises the expected Dice, on source groups.
@@ -134,7 +133,7 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
         rows = validate_data(self, in_column_order(X, self._columns), reset=False)
         probability = calibration.probability(classifier.log_odds(rows, names))
         columns = [1 - probability, probability]
-        return np.column_stack(columns if self._disease else columns[::-1])
+        return np.column_stack(columns if self.disease_ == self.classes_[1] else columns[::-1])
 
     def predict(self, X: Any) -> np.ndarray:
         likelier = self.predict_proba(X).argmax(axis=1)
@@ -151,18 +150,31 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
 
     def _binary(self, y: np.ndarray) -> np.ndarray:
         check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique(y)
         if len(self.classes_) != 2:
             count = len(self.classes_)
             raise InputError(f"Only binary classification is supported. y has {count} class(es)")
-        is_benign = [bool(_BENIGN_LABEL.match(str(label))) for label in self.classes_]
-        self._disease = int(is_benign != [False, True])
-        return labels == self._disease
+        self.disease_ = _disease(*self.classes_.tolist())
+        return np.asarray(y == self.disease_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _disease(lesser: Any, greater: Any) -> Any:
+    def is_benign(label: str, other: str) -> bool:
+        pattern = f"(?:{_BENIGN_WORDS})(?![a-z]).*|(?:n|non|not)[ _-]?{re.escape(other)}"
+        return bool(re.fullmatch(pattern, label, re.IGNORECASE))
+
+    if not isinstance(lesser, str) or is_benign(lesser, greater):
+        return greater
+    if is_benign(greater, lesser):
+        return lesser
+    message = f"{greater!r} is taken for the disease. To settle that, pass y as True and False."
+    warnings.warn(message, RankingWarning, stacklevel=4)
+    return greater
 
 
 def _sample(table: np.ndarray, labels: np.ndarray, groups: Any) -> Sample:

@@ -4,7 +4,8 @@ from typing import Any
 
 
 def columns_of(table: Any) -> list:
-    return list(getattr(table, "columns", ()))
+    """Of a pandas frame, the one kind whose columns may be named by numbers."""
+    return list(table.columns) if hasattr(table, "iloc") else []
 
 
 def in_column_order(table: Any, columns: list) -> Any:

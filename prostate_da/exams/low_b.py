@@ -21,4 +21,6 @@ def low_b_findings(profile: Profile, b_value: float | None) -> list[Finding]:
         raise InputError(message, _REMEDY)
     if looks_low and b_value is None:
         return [Finding("warning", "the dwi rises with ADC, as one of a low b-value does", _REMEDY)]
+    if b_value == 0 and "adc level" not in profile:
+        return [Finding("warning", "the dwi is marked as b = 0", _REMEDY)]
     return []

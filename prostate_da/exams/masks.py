@@ -36,6 +36,12 @@ _LINE_UP = "Check that the two masks line up."
 def read_gland(record: ExamRecord, t2_grid: Grid, findings: list[Finding]) -> np.ndarray:
     """The mask on `t2_grid`, whose first axis counts the slices."""
     labels = _read(record, "mask", t2_grid, findings)
+    values, is_picked = labels.volume.data, record.mask and record.mask.selector
+    if not is_picked and 0 < values.min() < values.max():
+        raise InputError(
+            f"the mask holds only {values.min()} to {values.max()}; expected 0 for the background",
+            "Pick the gland's values, as in file#1 or file#1+2.",
+        )
     mask = _placed_whole(labels, t2_grid, findings) != 0
     check_gland(mask, t2_grid, findings)
     return mask

@@ -20,11 +20,9 @@ _THRESHOLD_IT = "Threshold it, and resample masks with nearest-neighbour interpo
 
 def picked_values(volume: Volume, selector: str, findings: list[Finding]) -> Volume:
     if not selector:
-        if 0 < volume.data.min() < volume.data.max():
-            raise InputError(
-                f"the mask holds {_values_in(volume.data)}; expected 0 for the background",
-                "Pick the values that are no background, as in file#1 or file#1+2.",
-            )
+        if volume.data.max() >= _LEAST_SOFT_VALUE and _is_soft(volume):
+            message = f"the mask fades at its edge, through {_values_in(volume.data)}"
+            raise InputError(f"{message}; expected labels", _THRESHOLD_IT)
         return volume
     if not VALUES.fullmatch(selector):
         raise InputError(
@@ -55,11 +53,6 @@ def whole_numbers(volume: Volume) -> Volume:
             f"labels from 1 to {_LARGEST_LABEL}",
             "Check that the cell names a mask and not an image.",
         )
-    if largest >= _LEAST_SOFT_VALUE and _is_soft(data, int(volume.grid.spacing_mm.argmin())):
-        raise InputError(
-            f"the mask fades at its edge, through {_values_in(data)}; expected labels",
-            _THRESHOLD_IT,
-        )
     return Volume(data.astype(np.uint8 if largest < 256 else np.uint16, copy=False), volume.grid)
 
 
@@ -67,9 +60,11 @@ def _has_many_values(data: np.ndarray, largest: float) -> bool:
     return largest > _MOST_LABELS and len(np.unique(data[data != 0])) > _MOST_LABELS
 
 
-def _is_soft(data: np.ndarray, axis: int) -> bool:
+def _is_soft(volume: Volume) -> bool:
     """Whether it was interpolated or smoothed, and then stored as whole numbers."""
-    data = np.moveaxis(data[nonzero_box(data)], axis, 0)
+    data = np.moveaxis(
+        volume.data[nonzero_box(volume.data)], int(volume.grid.spacing_mm.argmin()), 0
+    )
     lower, higher = np.minimum(data[1:], data[:-1]), np.maximum(data[1:], data[:-1])
     off_core = (lower > 0) & (lower < data.max())
     return len(np.unique(lower[off_core])) >= _LEAST_SOFT_VALUES and bool(

@@ -72,7 +72,7 @@ def test_data_frames_are_matched_by_name(names):
     np.testing.assert_array_equal(selector.transform(turned), selector.transform(target))
 
 
-@pytest.mark.parametrize("benign", ["benign", "normal", "No cancer", "control"])
+@pytest.mark.parametrize("benign", ["benign", "normal", "no cancer", "non-cancer", "control"])
 def test_a_label_that_means_benign_is_not_the_disease(benign):
     table, labels, groups = patients(0, 0.1)
     model = AdaptedClassifier(classifier="logistic", cancer_rate=0.1)
@@ -80,6 +80,14 @@ def test_a_label_that_means_benign_is_not_the_disease(benign):
     model.fit(table, np.where(labels, "cancer", benign), table, groups)
     found = model.predict_proba(table)[:, model.classes_.tolist().index("cancer")]
     np.testing.assert_array_equal(found, expected)
+
+
+def test_a_guess_at_the_disease_is_told():
+    table, labels, groups = patients(0, 0.1, count=6)
+    model = AdaptedClassifier(classifier="logistic")
+    with pytest.warns(UserWarning, match="'nonresponder' is taken for the disease"):
+        model.fit(table, np.where(labels, "nonresponder", "CR"), table, groups)
+    assert model.disease_ == "nonresponder"
 
 
 def test_a_bad_setting_is_named():

@@ -46,6 +46,11 @@ def test_a_low_b_value_that_is_not_recorded_is_warned_of(with_dwi):
     assert "low b-value" in finding.message
 
 
+def test_a_b_value_of_0_is_warned_of_where_no_adc_can_confirm_it(with_dwi):
+    (finding,) = prepare_exam(with_dwi(50, 0), replace(PLAN, sequences=("t2", "dwi"))).findings
+    assert "b = 0" in finding.message
+
+
 @pytest.mark.parametrize("recorded_b", [None, 0, 800])
 def test_a_high_b_image_passes_even_if_marked_as_0(with_dwi, recorded_b):
     assert prepare_exam(with_dwi(800, recorded_b), PLAN).findings == []
