@@ -13,6 +13,7 @@ from prostate_da.errors import Finding, InputError, listed, raise_errors
 from prostate_da.exams.hashes import content_hash
 from prostate_da.exams.map_names import candidates_path, dicom_names, probability_path
 from prostate_da.files import require_folder, write_json
+from prostate_da.manifest.records import ExamRecord, sources_of
 from prostate_da.model.model import Model
 from prostate_da.outputs import Output, staged_output
 
@@ -24,22 +25,33 @@ Record = dict[str, Any]
 
 @contextmanager
 def claimed(
-    out: Path, job: Record, names: Iterable[str] = (), *, overwrite: bool
+    out: Path,
+    job: Record,
+    names: Iterable[str] = (),
+    exams: Iterable[ExamRecord] = (),
+    *,
+    overwrite: bool,
 ) -> Iterator[tuple[Output, Record]]:
     """Hold `out` for the job that `job` identifies. What the block adds to the record is saved.
 
-    `names` are the files that the job may write besides its maps, candidates and record.
+    `names` are the files that the job may write besides its maps, candidates and record. A file
+    that `exams` name stays, even if an earlier job wrote it, as it did an automatic mask.
     """
     with staged_output(out, "run", overwrite=overwrite, last=[RECORD], wait=False) as output:
         record = {"status": "finished", "format": FORMAT, "identity": content_hash(job), **job}
         earlier, planned = _earlier_record(out), {RECORD, *names, *_map_names(job)}
         if earlier:
             _require_replaceable(out, earlier, job, overwrite)
-            output.adopted = {RECORD}
+            if earlier["status"] == "running" or "format" not in earlier:
+                output.adopted = {RECORD}
             if "format" not in earlier:
                 output.adopted |= _names_in_release_0_3(earlier)
             if earlier["identity"] != record["identity"]:
-                output.retired = {*output.written, *output.adopted}
+                inputs = {
+                    each.path.resolve() for exam in exams for each in sources_of(exam).values()
+                }
+                old = {*output.written, *output.adopted}
+                output.retired = {name for name in old if (out / name).resolve() not in inputs}
         _require_no_stray_map(out, planned | output.adopted | set(output.written))
         output.reserve(planned)
         if not (out / RECORD).exists():

@@ -94,7 +94,7 @@ def predict(
     cases = [record.case for record in records]
     names = ["report.html", *exported_names(cases) * dicom]
     with (
-        claimed(out, job, names, overwrite=overwrite) as (output, record),
+        claimed(out, job, names, rows.exams, overwrite=overwrite) as (output, record),
         TemporaryDirectory(dir=output.staging) as scratch,
     ):
         if holds_images(given):  # At once, so that a choice that fails can be corrected in it.

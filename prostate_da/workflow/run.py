@@ -79,7 +79,7 @@ def run(
     cases = [each.case for each in target_records]
     names = ["model.pda", "ranking.csv", *report_names(of_run=True), *exported_names(cases) * dicom]
     job = _job(study, settings) | {"also_train": trained}
-    claim = claimed(out, job, names, overwrite=overwrite)
+    claim = claimed(out, job, names, [*source_records, *target_records], overwrite=overwrite)
     with claim as (output, record), threadpool_limits(1):
         copy_masks([each.record for each in (*study.source, *study.target)], output)
         stored = store_study(study, settings.lesion_labels, cache, scheduler)

@@ -56,6 +56,15 @@ def map_of(out, case):
     return values(out / "maps" / f"{case}_probability.nii.gz")
 
 
+def test_a_mask_that_the_manifest_now_names_outlives_the_job_that_made_it(cohort, segmented, out):
+    cohort.run_for_maps(out)
+    named, other = (out / "masks" / f"{case}_gland.nii.gz" for case in (FIRST, LAST))
+    cohort.set_cells([FIRST], mask=named)
+    cohort.set_cells([LAST], mask=cohort.path(LAST, "mask"))
+    cohort.run_for_maps(out, overwrite=True)
+    assert named.exists() and not other.exists()
+
+
 def test_a_run_maps_the_gland_as_with_a_given_mask_and_searches_around_it(
     cohort, segmented, baseline, out
 ):
