@@ -29,13 +29,22 @@ class FoundExam:
     sources: dict[str, Source] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
     benign: bool = False
+    simulated: bool = False
     findings: list[Finding] = field(default_factory=list)
 
     def record(self) -> ExamRecord:
         sequences = {name: source for name, source in self.sources.items() if is_sequence(name)}
         mask, zones, lesions = map(self.sources.get, ("mask", "zones", "lesions"))
         return ExamRecord(
-            self.case, self.scanner, self.patient, sequences, mask, zones, lesions, self.benign
+            self.case,
+            self.scanner,
+            self.patient,
+            sequences,
+            mask,
+            zones,
+            lesions,
+            self.benign,
+            simulated=self.simulated,
         )
 
     def choose(self, column: str, source: Source | Path | None, reason: str = "") -> None:

@@ -120,6 +120,7 @@ def _write_exam(plan: ExamPlan, cohort_folder: Path) -> list[str]:
         volumes["lesions"] = acquisition.mask(phantom.lesions)
     for name, volume in volumes.items():
         write_nifti(folder / f"{name}.nii.gz", volume)
+    write_json(folder / "t2.json", {"Simulated": True})  # So that `scan` can tell.
     write_text(folder / "dwi.bval", f"{plan.scanner.high_b_value:g}\n")
     write_json(folder / "dce.json", {"FrameTimesStart": frame_starts_s(plan.scanner).tolist()})
     return _manifest_row(plan.case, plan.scanner.name, benign)

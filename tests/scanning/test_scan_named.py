@@ -2,6 +2,7 @@
 
 import pytest
 
+from prostate_da import simulate
 from tests.scanning.studies import scanned, touch
 
 
@@ -33,6 +34,14 @@ def test_files_that_are_in_no_row_are_listed(tmp_path):
 def test_the_plane_in_a_t2s_name_is_no_case(tmp_path, name):
     touch(tmp_path, f"p1/{name}.nii", "p1/AX_DWI.nii", "p1/adc_tra.nii", "p1/gland.nii")
     assert set(files_of(scanned(tmp_path)[0]["p1"])) == {"t2", "adc", "dwi", "mask"}
+
+
+def test_simulated_exams_do_not_pass_for_real_ones(tmp_path):
+    simulate(tmp_path, exams=(1, 1)).unlink()
+    touch(tmp_path, "p1/t2.nii")
+    exams = scanned(tmp_path)[0]
+    assert [case for case, exam in exams.items() if not exam.simulated] == ["p1"]
+    assert len(exams) == 3
 
 
 def test_two_t2_files_of_one_exam_make_one_row(tmp_path):
