@@ -11,6 +11,7 @@ from prostate_da.errors import Finding, InputError, located
 from prostate_da.exams.exam import Anatomy, Exam
 from prostate_da.exams.headers import check_series
 from prostate_da.exams.image_numbers import image_numbers
+from prostate_da.exams.image_values import check_values, in_adc_units, require_physical_adc
 from prostate_da.exams.margin import automatic_mask_findings, is_automatic, margin_of, margin_voxels
 from prostate_da.exams.masks import read_gland, read_lesions, read_zones
 from prostate_da.exams.outlines import Outlines
@@ -24,8 +25,6 @@ from prostate_da.manifest.records import SEQUENCES, ExamRecord
 
 MARGIN_MM = 20.0
 _THICK_SLICE_MM = 1.99
-_MOST_ZERO_SHARE = 0.05
-_PLAUSIBLE_GLAND_ADC = (600.0, 2400.0)
 
 
 def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
@@ -47,7 +46,7 @@ def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
     grid, mask = geometry.cropped_grid(t2.grid, box), whole_mask[box]
     with _about(record, t2_source, findings) as found:
         values, covered = place_image(t2, grid, mask, found, may_be_padded=True)
-        _warn_if_blank(values[mask & covered], found)
+        check_values("t2", values, mask & covered, found)
     if automatic:
         found = automatic_mask_findings(whole_mask, t2.data)
         findings += [each.located(case=record.case) for each in found]
@@ -81,6 +80,8 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
             else:
                 volume = read_3d(source, found, adc=name == "adc")
             check_series(record, column, found)
+            if name == "adc":
+                require_physical_adc(volume.data)
             # In an image_<name>, such as a subtraction, 0 may well be a value.
             volume, covered = cut_to(
                 volume, anatomy.grid, anatomy.mask, found, may_be_padded=name in SEQUENCES
@@ -91,8 +92,8 @@ def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:
             mask = mask & covered
             margin = None if margin is None else margin & covered
             _check_left(mask, anatomy.mask)
-            _warn_if_blank(values[mask], found)
-            images[name] = _in_adc_units(values, mask, found) if name == "adc" else values
+            check_values(name, values, mask, found)
+            images[name] = in_adc_units(values, mask, found) if name == "adc" else values
     findings = list(dict.fromkeys(findings))  # The DWI may have served twice.
     anatomy = replace(anatomy, mask=mask, adc=images.get("adc"))
     return Exam(anatomy, images, dce, times_s, b_value, findings, margin)
@@ -195,19 +196,6 @@ def _computed_adc(dwi: Volume, b_values: np.ndarray | None, findings: list[Findi
     return Volume(diffusion.fit_adc(dwi.data, b_values), dwi.grid)
 
 
-def _in_adc_units(adc: np.ndarray, mask: np.ndarray, findings: list[Finding]) -> np.ndarray:
-    stored_median = float(np.median(adc[mask]))
-    factor = diffusion.adc_unit_factor(stored_median)
-    lowest, highest = _PLAUSIBLE_GLAND_ADC
-    if not lowest <= stored_median * factor <= highest:
-        message = (
-            f"the gland's median ADC is stored as {stored_median:.4g}, read as "
-            f"{stored_median * factor:.0f} × 10⁻⁶ mm²/s; expected {lowest:.0f} to {highest:.0f}"
-        )
-        findings.append(Finding("warning", message, "Check that it is an ADC map, and its units."))
-    return adc * np.float32(factor)
-
-
 def _check_left(mask: np.ndarray, whole_mask: np.ndarray) -> None:
     share = np.count_nonzero(mask) / np.count_nonzero(whole_mask)
     if share < 0.5:
@@ -215,13 +203,3 @@ def _check_left(mask: np.ndarray, whole_mask: np.ndarray) -> None:
             f"only {share:.1%} of the gland has values in every sequence; expected at least half",
             "Check that the sequences are of the same exam.",
         )
-
-
-def _warn_if_blank(values: np.ndarray, findings: list[Finding]) -> None:
-    if values.size > 1 and values.min() == values.max():
-        message = f"the image is {values.min():g} throughout the gland, so it tells nothing"
-        findings.append(Finding("warning", message, "Check that the cell names the right file."))
-    elif (share := np.mean(values == 0)) > _MOST_ZERO_SHARE:
-        message = f"the image is exactly 0 in {share:.0%} of the gland, and these zeros are used"
-        remedy = "If they stand for missing values, store them as NaN."
-        findings.append(Finding("warning", message, remedy))

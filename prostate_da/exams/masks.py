@@ -198,7 +198,7 @@ def _check_within_mask(on_t2: Volume, anatomy: Anatomy, findings: list[Finding])
         return
     message = (
         f"{outside:,} of {total:,} lesion voxels ({outside / total:.1%}) lie outside the gland "
-        "mask and get no score of their own"
+        "mask, or in a gap of the images, and get no score of their own"
     )
     if outside == total:
         positions_mm = on_t2.grid.positions_mm(np.argwhere(on_t2.data))
