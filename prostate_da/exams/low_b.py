@@ -11,9 +11,11 @@ _REMEDY = "Name the image of a high b-value under dwi. Put any other in a column
 
 def low_b_findings(profile: Profile, b_value: float | None) -> list[Finding]:
     """A recorded low b-value is refused. Where none is recorded, the image can only warn of one."""
-    # An inverted high-b image rises with ADC too, but its gland is dark. A masked one has 0.
-    looks_low = correlation(profile, "adc", "dwi") > LOW_B_CORRELATION and (
-        profile[DWI_BRIGHTNESS][0] > 0
+    # The two also rise together if either is inverted, which the other two tests rule out.
+    looks_low = (
+        correlation(profile, "adc", "dwi") > LOW_B_CORRELATION
+        and profile[DWI_BRIGHTNESS][0] > 0
+        and correlation(profile, "t2", "adc") > 0
     )
     # Calculated high-b images may be marked as b = 0.
     if b_value is not None and b_value < LEAST_HIGH_B and (b_value or looks_low):
