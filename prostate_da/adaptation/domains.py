@@ -1,7 +1,8 @@
 """Putting the source's and the target's features on one scale, that of benign tissue."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -30,7 +31,8 @@ class Domains:
     """Samples, each scaled by its own scanner. Only `training` has labels.
 
     `source` and `target` are the voxels by which the scanners are compared, and `whole_target`
-    those that `target` was picked from. `source_scalings` is indexed by scanner.
+    those that `target` was picked from. `source_scalings` is indexed by scanner. `combat_scaling`
+    is fitted only if called, as few fits need it.
     """
 
     names: tuple[str, ...]
@@ -40,7 +42,7 @@ class Domains:
     whole_target: Sample
     source_scalings: Sequence[AffineMap]
     unadapted_scaling: AffineMap
-    combat_scaling: AffineMap
+    combat_scaling: Callable[[], AffineMap]
     target_scaling: AffineMap
 
 
@@ -60,13 +62,13 @@ def scale_domains(
     training, source = _scaled(training, scalings), _scaled(source, scalings)
 
     screen = _BenignScreen(training, settings) if robust else None
-    harmonised = unadapted.then(combat(source.table, unadapted.apply(target.table)))
+    harmonised = partial(_combat_scaling, unadapted, source.table, target.table)
     if screen:
         source = source[screen.passes(source.table)]
     if settings.adaptation == "none":
         target_scaling = unadapted
     elif settings.adaptation == "combat":
-        target_scaling = harmonised
+        target_scaling = harmonised()
     elif screen:
         pool = target.subset(POOL_VOXELS, settings.rng("scale"))
         estimate = _benign_scaling(pool.table, source.table, screen, unadapted)
@@ -97,6 +99,10 @@ def with_labelled_target(domains: Domains, labelled: Sample) -> Domains:
         np.append(training.labels, labelled.labels),
     )
     return replace(domains, training=joined)
+
+
+def _combat_scaling(unadapted: AffineMap, source: np.ndarray, target: np.ndarray) -> AffineMap:
+    return unadapted.then(combat(source, unadapted.apply(target)))
 
 
 def z_scaling(table: np.ndarray) -> AffineMap:

@@ -26,7 +26,7 @@ def all_feature_models(model: Model, domains: Domains, settings: FitSettings) ->
     scorer = LEARNERS[settings.classifier](training.table, training.labels, settings.seed)
     classifier = replace(model.classifier, features=domains.names, scorer=scorer)
     plan = replace(model.plan, names=domains.names, corrections=())
-    scalings = {"no adaptation": domains.unadapted_scaling, "ComBat": domains.combat_scaling}
+    scalings = {"no adaptation": domains.unadapted_scaling, "ComBat": domains.combat_scaling()}
     if settings.adaptation not in ("none", "combat"):
         scalings["scaling, all features"] = domains.target_scaling
     return {
