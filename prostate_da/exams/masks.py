@@ -93,9 +93,8 @@ def read_lesions(
     if len(cancer_labels) and labels.are_stored_values:
         volume = _with_only(volume, cancer_labels, findings)
     placed = place_labels(volume, anatomy.t2_grid, findings)
-    if (others := labels.other_lesions) and _other_lesions(others, anatomy.t2_grid)[
-        placed == 0
-    ].any():
+    others = labels.other_lesions
+    if others and _other_lesions(others, anatomy.t2_grid)[placed == 0].any():
         message = "the file has other segments that are named as lesions, and they count as benign"
         remedy = f"If they are cancer, add +{others.selector} to the lesions cell."
         findings.append(Finding("warning", message, remedy))
