@@ -70,16 +70,20 @@ class WorkingPlane:
         if rows is None:
             return self._whole_blend
         voxels = np.unravel_index(np.flatnonzero(self._exam_mask)[rows], self._exam_mask.shape)
-        return self._blend(voxels, self._covering(self._corners(voxels)))
+        corners = self._corners(voxels)
+        return self._blend(voxels, corners, self._covering(corners))
 
     @cached_property
     def _whole_blend(self) -> Blend:
-        return self._blend(np.nonzero(self._exam_mask), self.mask)
+        voxels = np.nonzero(self._exam_mask)
+        return self._blend(voxels, self._corners(voxels), self.mask)
 
-    def _blend(self, voxels: tuple[np.ndarray, ...], needed: np.ndarray) -> Blend:
+    def _blend(
+        self, voxels: tuple[np.ndarray, ...], corners: np.ndarray, needed: np.ndarray
+    ) -> Blend:
         down, right = (self._between(axis)[1][voxels[axis]] for axis in (1, 2))
         weights = [(1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right]
-        corner_rows = (np.cumsum(needed, dtype=np.int32) - 1)[self._corners(voxels)]
+        corner_rows = (np.cumsum(needed, dtype=np.int32) - 1)[corners]
         return Blend(needed, corner_rows, np.stack(weights, axis=1, dtype=np.float32))
 
     def _between(self, axis: int) -> tuple[np.ndarray, np.ndarray]:

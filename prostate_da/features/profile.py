@@ -10,6 +10,7 @@ from prostate_da.imaging.geometry import nonzero_box
 
 # name -> (value, the least change in it that means anything)
 Profile = dict[str, tuple[float, float]]
+ADC_LEVEL = "adc level"
 DWI_BRIGHTNESS = "dwi brightness of the gland"
 
 

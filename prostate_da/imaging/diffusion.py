@@ -2,8 +2,6 @@
 
 import numpy as np
 
-# Below this b-value, in s/mm², the signal follows T2 and perfusion more than diffusion.
-LEAST_HIGH_B = 200
 # Above this b-value the decay is no longer a single exponential, and a fit reads too low.
 _HIGHEST_B_FOR_ADC = 1000.0
 _TYPICAL_GLAND_ADC = 1300.0

@@ -5,12 +5,11 @@ import math
 from prostate_da.errors import Finding
 from prostate_da.features.corrections import Correction
 from prostate_da.features.polarity import polarity
-from prostate_da.features.profile import DWI_BRIGHTNESS, Profile, correlation
+from prostate_da.features.profile import ADC_LEVEL, DWI_BRIGHTNESS, Profile, correlation
 from prostate_da.features.recipe import FeaturePlan
 
-_ADC_LEVEL = "adc level"
 # A gland's median of 1,300 × 10⁻⁶ mm²/s, plus 800 from its 10th percentile to its 90th.
-TRUE_ADC: Profile = {_ADC_LEVEL: (math.log(2100), 0.0)}
+TRUE_ADC: Profile = {ADC_LEVEL: (math.log(2100), 0.0)}
 MOST_ADC_RATIO = 3.0  # No disease or choice of b-values comes near this.
 # Upright high-b images of real and simulated glands lie above 0.5, and those of b = 0 near 0.
 INVERTED_POLARITY = -0.5
@@ -47,9 +46,9 @@ def inversion_findings(
 
 
 def _adc_level_errors(profile: Profile, expected: Profile) -> list[Finding]:
-    if _ADC_LEVEL not in profile or _ADC_LEVEL not in expected:
+    if ADC_LEVEL not in profile or ADC_LEVEL not in expected:
         return []
-    ratio = math.exp(profile[_ADC_LEVEL][0] - expected[_ADC_LEVEL][0])
+    ratio = math.exp(profile[ADC_LEVEL][0] - expected[ADC_LEVEL][0])
     if 1 / MOST_ADC_RATIO < ratio < MOST_ADC_RATIO:
         return []
     message = (

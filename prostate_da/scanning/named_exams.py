@@ -24,10 +24,10 @@ def named_exams(
     """An exam for each file named as a T2, unless it was converted from an earlier exam's."""
     cases, homes = {name_key(exam.case) for exam in earlier}, _dicom_homes(earlier)
     t2_files = _one_t2_an_exam(named)
-    counts = Counter(name_key(_case(file)) for file in t2_files)
+    counts = Counter(name_key(file.case) for file in t2_files)
     patients = Counter(_patient(file, root, _DATE) for file in t2_files)
     for t2 in t2_files:
-        case = _case(t2)
+        case = t2.case
         if t2.folder in homes and (not t2.owner or name_key(case) in cases):
             continue
         if name_key(case) in cases:
@@ -76,13 +76,9 @@ def _one_t2_an_exam(named: NamedFiles) -> list[NamedFile]:
     return [file for file in files if chosen[file.folder, file.owner] is file]
 
 
-def _case(t2: NamedFile) -> str:
-    return t2.owner or t2.folder.name
-
-
 def _patient(t2: NamedFile, root: Path, visit: re.Pattern) -> str | None:
     """Whose visit it is, if any: `sub-01` for `sub-01_ses-2_T2w`, a code for `p1/baseline/t2`."""
-    if not (match := visit.fullmatch(_case(t2))):
+    if not (match := visit.fullmatch(t2.case)):
         return None
     above = t2.folder if t2.owner else t2.folder.parent
     if match["patient"] or root not in above.parents:

@@ -52,6 +52,10 @@ class NamedFile:
     column: str
 
     @property
+    def case(self) -> str:
+        return self.owner or self.folder.name
+
+    @property
     def folder(self) -> Path:
         """The exam's folder, which may keep its masks in a subfolder."""
         parent = self.path.parent
@@ -96,7 +100,7 @@ class NamedFiles:
         self._by_case = defaultdict(list)
         for file in self.all:
             self._by_folder[file.folder, file.owner].append(file)
-            self._by_case[(file.owner or file.folder.name).casefold()].append(file)
+            self._by_case[file.case.casefold()].append(file)
 
     def in_folder(self, folder: Path, owner: str = "") -> list[NamedFile]:
         return self._by_folder.get((folder, owner), [])
