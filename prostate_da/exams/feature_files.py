@@ -158,7 +158,7 @@ def _table_columns(path: Path, case: str, anatomy: Anatomy) -> Columns:
 
 
 def _rows_of_case(table: pd.DataFrame, case: str) -> pd.DataFrame:
-    cases = table["case"].fillna("").astype(str)
+    cases = table["case"].astype("string").fillna("")
     if not (named := [name for name in cases.unique() if name.strip()]):
         return table
     spellings = name_key(case), name_key(spreadsheet_text(case))

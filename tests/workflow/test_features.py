@@ -128,6 +128,14 @@ def test_our_table_saved_with_decimal_commas_and_its_case_reads_the_same(cohort,
     assert np.array_equal(read_back(cohort)[0], table.filter(like=".").sort_index(axis=1))
 
 
+def test_a_case_column_may_be_categorical_with_blanks(cohort):
+    own, other = (foreign_table(cohort, case).assign(case=case) for case in (FIRST, LAST))
+    table = pd.concat([own, other, other[:1].assign(case=None)]).astype({"case": "category"})
+    save_features(cohort, FIRST, ".parquet", table)
+    rows, findings = read_back(cohort)
+    assert len(rows) == len(own) and not findings
+
+
 def test_one_table_may_hold_every_exam(cohort, from_parquet, out):
     cases = SOURCE_CASES + TARGET_CASES
     tables = [foreign_table(cohort, case).assign(case=case) for case in cases]
