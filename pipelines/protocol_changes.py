@@ -91,6 +91,10 @@ def moved(each: Acquired) -> np.ndarray:
     )
 
 
+def moved_two_slices(each: Acquired) -> np.ndarray:
+    return ndimage.shift(each.image, (each.rng.choice([-2, 2]), 0, 0), order=0, mode="nearest")
+
+
 Step = tuple[Callable[[Acquired], np.ndarray], Sequence[str]]
 
 
@@ -125,6 +129,7 @@ CHANGES = {
         Change("T2 sharpened", [(sharpened, T2)]),
         Change("endorectal shading", [(shaded, T2 + DWI)]),
         Change("diffusion moved 6 mm", [(moved, DIFFUSION)]),
+        Change("diffusion moved two slices", [(moved_two_slices, DIFFUSION)]),
         Change("high b inverted and diffusion moved", [(inverted, DWI), (moved, DIFFUSION)]),
         Change("ADC inverted", [(inverted, ADC)], held_out=True),
         Change("T2 inverted", [(inverted, T2)], held_out=True),

@@ -1,10 +1,12 @@
-"""Undoing a patient's move between sequences, as a shift within the slice.
+"""Undoing a patient's move between sequences, as a shift by whole voxels.
 
 The shift is that with the most mutual information with the T2, around the gland.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from prostate_da.errors import Finding
 from prostate_da.features.plane import WorkingPlane
@@ -17,7 +19,10 @@ LEAST_MOVE_MM = 2.6
 # the best: as the images lie, and at any shift that is far from the best.
 MOST_IN_PLACE, MOST_ELSEWHERE = 0.5, 0.65
 FAR_MM = 4.0
+# The same, for the best match in the T2's own slice. It is 0.75 or more in real exams as they lie.
+MOST_IN_OWN_SLICE = 0.65
 LEAST_PEAK = 0.8  # Over the usual match, as a share of it. Unrelated images stay below this.
+LEAST_PEAK_IN_OTHER_SLICE = 1.2  # More slices give chance more tries. Real exams have 1.4 or more.
 SURROUNDINGS_MM = 8.0  # The capsule is the clearest landmark.
 # Only finer detail is compared. Broad patches, such as fat or shading, also match by chance.
 DETAIL_MM = 4.0
@@ -48,7 +53,7 @@ def without_motion(
         shift, is_related = search.match(leading)
         if shift is not None:
             images |= {name: _shifted(images[name], shift) for name in names}
-            mm = moved_mm[acquisition] = float(np.hypot(*shift) * plane.spacing_mm[1])
+            mm = moved_mm[acquisition] = float(np.linalg.norm(shift * plane.spacing_mm))
             message = f"the {acquisition} lay {mm:.1f} mm from the T2, and was moved onto it"
             findings.append(Finding("note", message))
         elif names[0] == "adc" and not is_related:  # Other sequences may share little with a T2.
@@ -56,39 +61,60 @@ def without_motion(
     return images, moved_mm
 
 
-def _shifted(image: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """Each pixel takes the value that lies `shift` rows and columns on. Edges are repeated."""
-    for axis, pixels in zip((1, 2), shift, strict=True):
-        image = image.take(np.arange(image.shape[axis]) + pixels, axis, mode="clip")
+def _shifted(image: np.ndarray, shift: Iterable[int]) -> np.ndarray:
+    """Each voxel takes the value `shift` slices, rows and columns on. Edges are repeated."""
+    for axis, voxels in enumerate(shift):
+        if voxels:
+            image = image.take(np.arange(image.shape[axis]) + voxels, axis, mode="clip")
     return image
 
 
 class _ShiftSearch:
     def __init__(self, t2: np.ndarray, plane: WorkingPlane):
-        self._pixel_mm = float(plane.spacing_mm[1])
+        self._slice_mm, self._pixel_mm = plane.spacing_mm[:2].tolist()
         width = 2 * round(SURROUNDINGS_MM / self._pixel_mm) + 1
         region = np.flatnonzero(ndimage.maximum_filter(plane.mask, width, axes=(1, 2)))
         picked = np.random.default_rng(0).permutation(len(region))[:VOXELS]
         self._voxels = np.unravel_index(np.sort(region[picked]), plane.shape)
         self._t2_bins = self._binned(t2)[self._voxels]
+        self._entropy_terms = special.entr(np.arange(len(picked) + 1) / len(picked))
 
     def match(self, image: np.ndarray) -> tuple[np.ndarray | None, bool]:
-        """The (row, column) shift onto the T2, if that is clear, and whether any shift matches."""
+        """The (slice, row, column) shift onto the T2, if that is clear, and whether any matches."""
         binned, step = self._binned(image), max(1, round(_COARSE_STEP_MM / self._pixel_mm))
         coarse = step * _square(int(MOST_MOVE_MM / self._pixel_mm / step))
-        overall = self._information(binned, coarse)
+        slices, overall = self._matching_slice(binned, coarse)
         fine = coarse[overall.argmax()] + _square(step)
-        near = self._information(binned, fine)
+        near = self._information(binned, slices, fine)
         best, usual = fine[near.argmax()], np.median(overall)
         peak, is_far = near.max() - usual, np.hypot(*(coarse - best).T) * self._pixel_mm >= FAR_MM
         is_related = bool(peak > LEAST_PEAK * usual)
         is_clear = (
             np.hypot(*best) * self._pixel_mm >= LEAST_MOVE_MM
-            and is_related
             and overall[len(coarse) // 2] - usual < MOST_IN_PLACE * peak
             and overall[is_far].max() - usual < MOST_ELSEWHERE * peak
         )
-        return best if is_clear else None, is_related
+        shift = np.array([slices, *best * is_clear])
+        return shift if is_related and shift.any() else None, is_related
+
+    def _matching_slice(self, binned: np.ndarray, shifts: np.ndarray) -> tuple[int, np.ndarray]:
+        """How many slices on the image clearly matches best, and its information at `shifts`."""
+        own = best = self._information(binned, 0, shifts)
+        slices, reach = 0, int(MOST_MOVE_MM / self._slice_mm)
+        for direction in -1, 1:
+            for further in range(direction, direction * (reach + 1), direction):
+                there = self._information(binned, further, shifts)
+                if there.max() <= best.max():
+                    break
+                slices, best = further, there
+        usual = np.median(best)
+        peak = best.max() - usual
+        is_clear = (
+            abs(slices) * self._slice_mm >= LEAST_MOVE_MM
+            and peak > LEAST_PEAK_IN_OTHER_SLICE * usual
+            and own.max() - usual < MOST_IN_OWN_SLICE * peak
+        )
+        return (slices, best) if is_clear else (0, own)
 
     def _binned(self, image: np.ndarray) -> np.ndarray:
         """The image's detail by quantile, so that no change of contrast matters."""
@@ -98,24 +124,24 @@ class _ShiftSearch:
         edges = np.quantile(detail[self._voxels], np.arange(1, BINS) / BINS).astype(np.float32)
         return np.asarray((detail > edges[:, None, None, None]).sum(axis=0, dtype=np.uint8))
 
-    def _information(self, binned: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    def _information(self, binned: np.ndarray, slices: int, shifts: np.ndarray) -> np.ndarray:
         reach = int(np.abs(shifts).max())
-        padded = np.pad(binned, ((0, 0), (reach, reach), (reach, reach)), "edge")
+        padded = np.pad(
+            _shifted(binned, [slices]), ((0, 0), (reach, reach), (reach, reach)), "edge"
+        )
         starts = np.ravel_multi_index(self._voxels, padded.shape).astype(np.uint64)
         counts = np.zeros((len(shifts), BINS, BINS), np.int32)
         offsets = (shifts + reach) @ [padded.shape[2], 1]
         _count_pairs(self._t2_bins, padded.ravel(), starts, offsets, counts)
-        joint = counts / len(self._t2_bins)
-        return _entropy(joint.sum(axis=1)) + _entropy(joint.sum(axis=2)) - _entropy(joint)
+        moving, fixed = np.einsum("sij->sj", counts), counts[:1].sum(axis=2)
+        return self._entropy(moving) + self._entropy(fixed) - self._entropy(counts)
+
+    def _entropy(self, counts: np.ndarray) -> np.ndarray:
+        return self._entropy_terms.take(counts.reshape(len(counts), -1)).sum(axis=1)
 
 
 def _square(reach: int) -> np.ndarray:
     return np.argwhere(np.ones((2 * reach + 1, 2 * reach + 1))) - reach
-
-
-def _entropy(shares: np.ndarray) -> np.ndarray:
-    shares = shares.reshape(len(shares), -1)
-    return -(shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=1)
 
 
 @kernel
