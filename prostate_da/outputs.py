@@ -63,7 +63,7 @@ class Output:
             raise InputError(
                 f"this folder already holds {listed(in_the_way)}, which this command did not leave "
                 "as it is now, and which may hold someone's edits",
-                "Write somewhere else, or pass --overwrite to replace it.",
+                "Write somewhere else, or pass --overwrite to replace or remove it.",
                 file=self.folder,
             )
 

@@ -1,18 +1,16 @@
 """The source's and the target's rows of a manifest."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from prostate_da.errors import Finding, InputError, listed
-from prostate_da.manifest.reading import name_key, read_manifest
+from prostate_da.manifest.reading import Manifest, name_key
 from prostate_da.manifest.records import ExamRecord
 
 
 def read_cohorts(
-    manifest: str | Path, source: str | Sequence[str], target: str
+    rows: Manifest, source: str | Sequence[str], target: str
 ) -> tuple[list[ExamRecord], list[ExamRecord], list[Finding]]:
     """The source's and the target's rows, and the manifest's findings."""
-    rows = read_manifest(manifest)
     names = list(source) if isinstance(source, list | tuple) else [str(source)]
     sources = {record.case: record for name in names for record in rows.of_scanner(name)}
     targets, findings = rows.of_scanner(target), list(rows.findings)

@@ -13,6 +13,7 @@ from prostate_da.errors import InputError
 from prostate_da.evaluation.trial import Trial
 from prostate_da.files import cache_folder
 from prostate_da.manifest.cohorts import read_cohorts, training_cases
+from prostate_da.manifest.reading import read_manifest
 from prostate_da.model.model import Model
 from prostate_da.parallel import map_exams
 from prostate_da.store.cache import LabelledExam
@@ -35,7 +36,7 @@ class Experiment:
         target: str,
         cache: str | Path | None = None,
     ):
-        self._source, self._target, _ = read_cohorts(manifest, source, target)
+        self._source, self._target, _ = read_cohorts(read_manifest(manifest), source, target)
         if not any(record.labelled for record in self._target):
             raise InputError(
                 f"no exam of {target} has labels to score by", "Use `run` to map them."

@@ -18,6 +18,7 @@ from prostate_da.export.job_folder import claimed, exported_names, model_facts
 from prostate_da.files import cache_folder, require_writable
 from prostate_da.manifest.checks import differing_b_values
 from prostate_da.manifest.cohorts import read_cohorts, training_cases
+from prostate_da.manifest.reading import read_manifest
 from prostate_da.model.drift import drift_findings, drift_of
 from prostate_da.model.file import save_model
 from prostate_da.model.scanner_change import scanner_change
@@ -69,7 +70,8 @@ def run(
     cluster, `cache` the folder for features, and `dicom` also exports each map that can be.
     """
     settings, out = load_settings(config), Path(out).absolute()
-    source_records, target_records, findings = read_cohorts(manifest, source, target)
+    rows = read_manifest(manifest)
+    source_records, target_records, findings = read_cohorts(rows, source, target)
     trained = training_cases(target_records, also_train)
     cache = cache_folder(cache)
     require_writable(cache, "--cache")
@@ -79,7 +81,7 @@ def run(
     cases = [each.case for each in target_records]
     names = ["model.pda", "ranking.csv", *report_names(of_run=True), *exported_names(cases) * dicom]
     job = _job(study, settings) | {"also_train": trained}
-    claim = claimed(out, job, names, [*source_records, *target_records], overwrite=overwrite)
+    claim = claimed(out, job, names, rows.exams, overwrite=overwrite)
     with claim as (output, record), threadpool_limits(1):
         copy_masks([each.record for each in (*study.source, *study.target)], output)
         stored = store_study(study, settings.lesion_labels, cache, scheduler)

@@ -56,10 +56,13 @@ def map_of(out, case):
     return values(out / "maps" / f"{case}_probability.nii.gz")
 
 
-def test_a_mask_that_the_manifest_now_names_outlives_the_job_that_made_it(cohort, segmented, out):
+@pytest.mark.parametrize("scanner", ["3T", "another"])
+def test_a_mask_that_the_manifest_now_names_outlives_the_job_that_made_it(
+    cohort, segmented, out, scanner
+):
     cohort.run_for_maps(out)
     named, other = (out / "masks" / f"{case}_gland.nii.gz" for case in (FIRST, LAST))
-    cohort.set_cells([FIRST], mask=named)
+    cohort.set_cells([FIRST], mask=named, scanner=scanner)
     cohort.set_cells([LAST], mask=cohort.path(LAST, "mask"))
     cohort.run_for_maps(out, overwrite=True)
     assert named.exists() and not other.exists()
