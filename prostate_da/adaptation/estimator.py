@@ -15,6 +15,7 @@ from prostate_da.adaptation.calibration import SCORED_VOXELS, Scores, calibrate
 from prostate_da.adaptation.domains import scale_domains
 from prostate_da.adaptation.fitting import adapt
 from prostate_da.adaptation.frames import columns_of, in_column_order
+from prostate_da.adaptation.likeness import Likeness
 from prostate_da.adaptation.samples import Sample
 from prostate_da.adaptation.selector import seed_from
 from prostate_da.adaptation.settings import FitSettings
@@ -25,6 +26,10 @@ from prostate_da.transport.ranking import RankingWarning
 # Rows with no groups are dealt into this many, which then differ only by chance.
 _STAND_IN_GROUPS = 30
 _BENIGN_WORDS = "normal|healthy|control|ctrl|benign|background|neg|negative|no|false|0"
+_SOURCE_ROWS = (
+    "These rows look like the source's, but are scaled as the target's, so their probabilities "
+    "are wrong. To cross-validate on the source, fit without X_target."
+)
 
 
 class AdaptedClassifier(ClassifierMixin, BaseEstimator):
@@ -123,6 +128,7 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
         self.ranking_, self.threshold_ = adapted.ranking, calibrated.threshold
         self.support_ = np.isin(np.arange(len(names)), adapted.selection.columns)
         self._columns = columns_of(X)
+        self._likeness = Likeness.of(*(each.table for each in pools))
         self._fitted = names, adapted.classifier, calibrated.calibration
         return self
 
@@ -131,6 +137,8 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "support_")
         names, classifier, calibration = self._fitted
         rows = validate_data(self, in_column_order(X, self._columns), reset=False)
+        if self._likeness.is_source(rows):
+            warnings.warn(_SOURCE_ROWS, RankingWarning, stacklevel=2)
         probability = calibration.probability(classifier.log_odds(rows, names))
         columns = [1 - probability, probability]
         return np.column_stack(columns if self.disease_ == self.classes_[1] else columns[::-1])

@@ -72,6 +72,15 @@ def test_data_frames_are_matched_by_name(names):
     np.testing.assert_array_equal(selector.transform(turned), selector.transform(target))
 
 
+def test_rows_of_the_source_are_told_from_any_rows_of_the_target():
+    table, labels, groups = patients(1, 0.1)
+    model = fitted(table - 1.7, groups)
+    with pytest.warns(UserWarning, match="look like the source's"):
+        model.predict_proba(table[:150])
+    with warnings.catch_warnings(action="error"):
+        model.predict_proba(table[labels] - 1.7)
+
+
 @pytest.mark.parametrize("benign", ["benign", "normal", "no cancer", "non-cancer", "control"])
 def test_a_label_that_means_benign_is_not_the_disease(benign):
     table, labels, groups = patients(0, 0.1)
