@@ -87,26 +87,27 @@ class _ShiftSearch:
         fine = coarse[overall.argmax()] + _square(step)
         near = self._information(binned, slices, fine)
         best, usual = fine[near.argmax()], np.median(overall)
-        peak, is_far = near.max() - usual, np.hypot(*(coarse - best).T) * self._pixel_mm >= FAR_MM
+        peak = near.max() - usual
         is_related = bool(peak > LEAST_PEAK * usual)
         is_clear = (
             np.hypot(*best) * self._pixel_mm >= LEAST_MOVE_MM
             and overall[len(coarse) // 2] - usual < MOST_IN_PLACE * peak
-            and overall[is_far].max() - usual < MOST_ELSEWHERE * peak
+            and overall[self._is_far(coarse - best)].max() - usual < MOST_ELSEWHERE * peak
         )
         shift = np.array([slices, *best * is_clear])
         return shift if is_related and shift.any() else None, is_related
 
     def _matching_slice(self, binned: np.ndarray, shifts: np.ndarray) -> tuple[int, np.ndarray]:
         """How many slices on the image clearly matches best, and its information at `shifts`."""
-        own = best = self._information(binned, 0, shifts)
-        slices, reach = 0, int(MOST_MOVE_MM / self._slice_mm)
+        own = self._information(binned, 0, shifts)
+        likely = shifts[~self._is_far(shifts) | ~self._is_far(shifts - shifts[own.argmax()])]
+        slices, highest, reach = 0, own.max(), int(MOST_MOVE_MM / self._slice_mm)
         for direction in -1, 1:
             for further in range(direction, direction * (reach + 1), direction):
-                there = self._information(binned, further, shifts)
-                if there.max() <= best.max():
+                if (there := self._information(binned, further, likely).max()) <= highest:
                     break
-                slices, best = further, there
+                slices, highest = further, there
+        best = self._information(binned, slices, shifts) if slices else own
         usual = np.median(best)
         peak = best.max() - usual
         is_clear = (
@@ -115,6 +116,9 @@ class _ShiftSearch:
             and own.max() - usual < MOST_IN_OWN_SLICE * peak
         )
         return (slices, best) if is_clear else (0, own)
+
+    def _is_far(self, shifts: np.ndarray) -> np.ndarray:
+        return np.asarray(np.hypot(*shifts.T) * self._pixel_mm >= FAR_MM)
 
     def _binned(self, image: np.ndarray) -> np.ndarray:
         """The image's detail by quantile, so that no change of contrast matters."""
