@@ -5,6 +5,7 @@ import numpy as np
 # Above this b-value the decay is no longer a single exponential, and a fit reads too low.
 _HIGHEST_B_FOR_ADC = 1000.0
 _TYPICAL_GLAND_ADC = 1300.0
+_MOST_SIGNAL_RATIO = 1.6  # Far more than between the gradient directions of one b-value.
 
 
 def same_b_value(one: np.ndarray | float, other: np.ndarray | float) -> np.ndarray:
@@ -18,6 +19,18 @@ def shells(b_values: np.ndarray) -> list[np.ndarray]:
     ascending = b_values[order]
     is_new = ~same_b_value(ascending[:-1], ascending[1:])
     return np.split(order, np.flatnonzero(is_new) + 1)
+
+
+def signal_follows(data: np.ndarray, b_values: np.ndarray) -> bool:
+    """False if an image of the highest b-value is the brightest by far, as one of a low b is.
+
+    A lone calculated image is not judged, since it may have a scale of its own.
+    """
+    highest = shells(b_values)[-1]
+    if len(highest) == 1 and b_values.max() > _HIGHEST_B_FOR_ADC:
+        return True
+    means = np.nan_to_num(data[::2, ::2]).mean(axis=(0, 1, 2), dtype=float)
+    return means.argmax() not in highest or means.max() <= _MOST_SIGNAL_RATIO * abs(means.min())
 
 
 def trace_image(data: np.ndarray, shell: np.ndarray) -> np.ndarray:

@@ -15,12 +15,13 @@ from prostate_da.imaging.dicom.frames import read_dataset
 from prostate_da.imaging.dicom.planes import Drawing, grid_for
 from prostate_da.imaging.dicom.segmentation import seg_drawings
 from prostate_da.imaging.dicom.series import select_series
+from prostate_da.imaging.dicom.traced import is_traced
 from prostate_da.imaging.guards import reading
 from prostate_da.imaging.identity import Identity, dicom_identity, identity_of, stated
 from prostate_da.imaging.itk_formats import header_fields
 from prostate_da.imaging.label_images import VALUES, picked_values, whole_numbers
 from prostate_da.imaging.read import format_of, read_3d, read_volume
-from prostate_da.imaging.segments import Segment, choose_segments, empty_segment
+from prostate_da.imaging.segments import Segment, choose_segments, empty_segment, enclosing_lesions
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Grid, Volume
 
@@ -75,8 +76,11 @@ def _dicom_labels(source: Source, reference: Grid, findings: list[Finding]) -> L
         if dataset.Modality == "SEG":
             drawings = seg_drawings(dataset, paths[0], list(chosen), reference)
         else:
-            contours = read_contours(dataset)
-            drawings = [structure_drawing(one, contours, reference, findings) for one in chosen]
+            contours, traced = read_contours(dataset), is_traced(dataset)
+            drawings = [
+                structure_drawing(one, contours, reference, findings, traced=traced)
+                for one in chosen
+            ]
             frames = _frames_of_reference(dataset, chosen) or identity.frame_of_reference
             identity = identity._replace(frame_of_reference=frames)
         volume = _filled(chosen, drawings, reference, findings)
@@ -109,17 +113,20 @@ def _filled(
     drawn = [drawing for drawing in drawings if drawing]
     grid = grid_for(drawn, reference) if drawn else reference
     data = np.zeros(grid.shape, np.uint8)
+    lesions: dict[Segment, np.ndarray] = {}
     for (segment, label), drawing in zip(chosen.items(), drawings, strict=True):
         if drawing is None:
             findings.append(empty_segment(segment))
         elif (inside := drawing.fill(grid)).any():
             data[inside] = label
+            lesions |= {segment: inside} if segment.is_lesion else {}
         else:
             raise InputError(
                 f"{segment.name!r} encloses no voxel of the T2: it is smaller than one, or its "
                 "outlines cancel each other",
                 "Draw it again on the T2.",
             )
+    findings += enclosing_lesions(lesions)
     return Volume(data, grid)
 
 

@@ -10,7 +10,7 @@ from prostate_da.errors import Finding, InputError, located
 from prostate_da.imaging.dicom.archive import is_zip
 from prostate_da.imaging.dicom.pixels import stack_volume
 from prostate_da.imaging.dicom.series import folder_files, select_stack
-from prostate_da.imaging.diffusion import shells
+from prostate_da.imaging.diffusion import shells, signal_follows
 from prostate_da.imaging.itk_formats import ITK_SUFFIXES, detached_data_files, read_itk
 from prostate_da.imaging.nifti import read_nifti
 from prostate_da.imaging.sidecars import (
@@ -24,6 +24,11 @@ from prostate_da.imaging.volume import Volume
 
 _LONGEST_DCE_S = 3600.0
 _SHORTEST_USUAL_DCE_S = 30.0
+_LOSSY = Finding(
+    "warning",
+    "it has been compressed with loss, which changes texture and can fade a lesion",
+    "Export the original images.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +90,15 @@ def read_diffusion(source: Source, findings: list[Finding]) -> tuple[Volume, np.
             file=source,
         )
     grid = image.volume.grid
-    return Volume(image.volume.data.reshape(*grid.shape, -1), grid), b_values
+    data = image.volume.data.reshape(*grid.shape, -1)
+    if b_values is not None and not signal_follows(data, b_values):
+        raise InputError(
+            f"its b-values are given as {b_values.tolist()}, but its brightest image is among "
+            "those of the highest; expected the signal to fall as b rises",
+            f"List them in {sidecar_hint(source, '.bval')}, in the order of its images.",
+            file=source,
+        )
+    return Volume(data, grid), b_values
 
 
 def read_dynamic(source: Source, findings: list[Finding]) -> tuple[Volume, np.ndarray]:
@@ -165,6 +178,7 @@ def _read(source: Source, findings: list[Finding], *, adc: bool = False) -> _Ima
         if stored_as == "dicom":
             stack = select_stack(source, found, adc=adc)
             image = _Image(stack_volume(stack), stack.b_values, stack.times_s, stack.is_ordered)
+            found += [_LOSSY] if stack.slices[0][0].is_lossy else []
         else:
             volume = (read_nifti if stored_as == "nifti" else read_itk)(source.path, found)
             image = _Image(_numbered_volume(volume, source.selector) if source.selector else volume)

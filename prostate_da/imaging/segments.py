@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import permutations
 from typing import NamedTuple
+
+import numpy as np
 
 from prostate_da.errors import Finding, InputError
 
@@ -39,6 +42,19 @@ def choose_segments(segments: Sequence[Segment], selector: str) -> dict[Segment,
 def empty_segment(segment: Segment) -> Finding:
     message = f"nothing is drawn in the segment {segment.name!r}"
     return Finding("warning", message, "If the exam is benign, write none in its lesions cell.")
+
+
+def enclosing_lesions(lesions: dict[Segment, np.ndarray]) -> list[Finding]:
+    """A margin for a treatment may be named after its lesion, and would count as cancer."""
+    return [
+        Finding(
+            "warning",
+            f"the lesion {outer.name!r} encloses {inner.name!r}, as a margin would",
+            "If it is no cancer, take it out of the cell.",
+        )
+        for outer, inner in permutations(lesions, 2)
+        if lesions[outer][lesions[inner]].all() and not lesions[inner][lesions[outer]].all()
+    ]
 
 
 def _matching(segments: Sequence[Segment], name: str) -> list[Segment]:

@@ -37,8 +37,14 @@ _SEGMENT_WORDS = {
     "lesions": LESION_NAME,
     "peripheral": r"pz|peripheral( zone.*)?|prostate outer",
     "transition": r"tz|cg|transition(al)?( zone.*)?|central gland.*|prostate inner",
+    "other zone": r"af?m?s|anterior (fibro ?muscular )?stroma.*|cz|central zone.*",
     "mask": _WORDS_OF_COLUMN["mask"],
 }
+# Named after a lesion or the gland, but not it: `GTV+3mm`, `GTV_LN`, `Tumor bed`. 3+4 is a grade.
+_OTHER_STRUCTURE = re.compile(
+    r"[a-z]\W*\+ *\d|\+ *[\d.]+ *[mc]m|^gtv(n|[\W_]*prostate)"
+    r"|(?<![a-z])([cip]tv|margin|expan[a-z]+|ring|bed|benign|ln|nod(es?|al))(?![a-z])"
+)
 MASK_COLUMNS = ("mask", "zones", "lesions")
 FILL_IN_ONE = "Fill in one, or merge them into one file if each holds a part."
 
@@ -80,7 +86,9 @@ def column_of(name: str) -> tuple[str, str] | None:
 
 
 def segment_kind(label: str) -> str | None:
-    """`lesions`, `peripheral`, `transition` or `mask`, for a segment's or a label's name."""
+    """A key of `_SEGMENT_WORDS`, for a segment's or a label's name."""
+    if _OTHER_STRUCTURE.search(label.lower()):
+        return None
     words = " ".join(re.findall("[a-z]+", label.lower()))
     return next((kind for kind, name in _SEGMENT_WORDS.items() if re.fullmatch(name, words)), None)
 

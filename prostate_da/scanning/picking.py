@@ -18,7 +18,7 @@ MIN_T2_COVERAGE = 0.75
 MAX_DCE_ECHO_MS = 20
 MIN_DCE_TIME_POINTS = 4
 
-_ADC_WORDS = "d?adc|apparent diffusion"
+_ADC_WORDS = "(?:d|iso)?adc(?:map)?|apparent diffusion"
 # Siemens' RESOLVE is a diffusion sequence, and its Deep Resolve a reconstruction of any.
 _DIFFUSION_WORDS = (
     r"[cds]?dwi|diff|diffusion|ep2d|trace|tracew|(?<!deep[ _-])resolve|hbv|bval|b[ _=-]?\d{3,4}"
@@ -184,6 +184,8 @@ def _dwi(group: list[Summary], has_adc: bool, model_b_values: Collection[float])
     b_values = sorted({b for one in group for b in one.images.b_values})
     is_calculated = _is_calculated(group[0])
     told = ["calculated high-b image" if is_calculated else "diffusion"]
+    if b_values == [0] and (is_calculated or _named_b(group[0])):
+        b_values = []  # Some scanners mark a calculated image so.
     told += [f"b = {', '.join(f'{b:g}' for b in b_values)}" if b_values else "b not recorded"]
     gives_adc = not has_adc and len(b_values) > 1
     told += ["ADC will be computed from it"] if gives_adc else []

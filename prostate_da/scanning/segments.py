@@ -1,5 +1,6 @@
 """Masks from the segments of a study's DICOM SEG and RTSTRUCT files."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +82,10 @@ def choose_segments(exam: FoundExam, found: list[Segmentation], t2_uid: str, fra
 def _selectors(labels: dict[str, list[str]]) -> dict[str, str]:
     has_both_zones = len(labels["peripheral"]) == len(labels["transition"]) == 1
     zones = labels["peripheral"] + labels["transition"] if has_both_zones else []
-    columns = {"mask": labels["mask"] or zones, "zones": zones, "lesions": labels["lesions"]}
+    # Beside `Prostate`, `Prostate_03` is the gland with a margin of 3 mm.
+    glands = [name for name in labels["mask"] if not re.search(r"\d", name)] or labels["mask"]
+    gland = glands or (zones and zones + labels["other zone"])
+    columns = {"mask": gland, "zones": zones, "lesions": labels["lesions"]}
     return {column: "+".join(dict.fromkeys(names)) for column, names in columns.items() if names}
 
 

@@ -42,6 +42,7 @@ def dicom_exams(
     findings += map(as_skipped, dict.fromkeys(skipped))
     tree = _Tree(root, series, [Path(one.file) for one in skipped if one.severity == "error"])
     studies = [study for study in _studies(series) if not tree.folders_of(study) & taken]
+    findings += _strays(series)
     exams = []
     for study, case in zip(studies, _cases(studies), strict=True):
         exam = FoundExam("DICOM", case, study[0].patient or case)
@@ -132,6 +133,17 @@ def _studies(series: list[Summary]) -> list[_Study]:
         studies[one.patient, one.study].append(one)
     with_mr = [study for study in studies.values() if any(s.modality == "MR" for s in study)]
     return sorted(with_mr, key=lambda s: (s[0].patient, s[0].studied_at, s[0].study))
+
+
+def _strays(series: list[Summary]) -> list[Finding]:
+    with_mr = {(one.patient, one.study) for one in series if one.modality == "MR"}
+    message = "this segmentation is not used, as its patient and study have no MR images"
+    remedy = "If it is drawn on an exam here, name it in the manifest."
+    return [
+        Finding("warning", message, remedy, file=str(one.files[0]))
+        for one in series
+        if one.modality in segments.MODALITIES and (one.patient, one.study) not in with_mr
+    ]
 
 
 def _cases(studies: list[_Study]) -> list[str]:

@@ -319,3 +319,19 @@ def test_the_reader_warns_of_a_link_that_may_have_been_the_last_slice(tmp_path):
     findings = []
     assert 3 in read_3d(Source(tmp_path), findings).grid.shape
     assert [each.file for each in findings if "leads nowhere" in each.message] == [str(last)]
+
+
+@pytest.mark.parametrize("declared", [("SS", -2000), ("US", 63536)])
+def test_declared_padding_is_read_as_zero(tmp_path, declared):
+    padded = np.indices(VOLUME.data.shape)[0] < 5
+    slices = mr_slices(Volume(np.where(padded, -2000, VOLUME.data), VOLUME.grid))
+    for dataset in slices:
+        dataset.add_new("PixelPaddingValue", *declared)
+    save_datasets(tmp_path, slices)
+    assert_reads_as(tmp_path, Volume(VOLUME.data * ~padded, VOLUME.grid))
+
+
+def test_lossy_compression_is_told(tmp_path):
+    write_dicom_series(tmp_path, VOLUME, LossyImageCompression="01")
+    read_volume(Source(tmp_path), findings := [])
+    assert ["compressed with loss" in each.message for each in findings] == [True]

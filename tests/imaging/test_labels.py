@@ -55,6 +55,30 @@ def test_overlapping_segments_are_picked_by_name_or_number(tmp_path, write_segme
     np.testing.assert_array_equal(labels_of(path, "Prostate+Lesion"), np.where(LESION, 2, GLAND))
 
 
+def test_a_lesion_that_encloses_another_may_be_a_margin(tmp_path, write_segments):
+    margin = LESION | np.roll(LESION, 1, axis=1)
+    path = write_segments(tmp_path / "masks.dcm", BOTH | {"Lesion_03": margin})
+    read_labels(Source(path, "1+2+3"), GRID, findings := [])
+    assert [each.message[:41] for each in findings] == ["the lesion 'Lesion_03' encloses 'Lesion',"]
+
+
+@pytest.mark.parametrize(("pixel_mm", "most_wrong"), [(0.5, 0), (2, 0.12)])
+def test_outlines_of_rt_utils_take_in_the_pixels_that_they_run_through(
+    tmp_path, pixel_mm, most_wrong
+):
+    t2 = oblique_grid((48, 48, 3), (0.5, 0.5, 3))
+    drawn_on = oblique_grid((12, 12, 3), (pixel_mm, pixel_mm, 3))
+    lesion = np.zeros(drawn_on.shape, bool)
+    lesion[3:7, 4:7, 1] = lesion[4:6, 3:8, 1] = True
+    centres = [(4, 3), (5, 3), (6, 4), (6, 6), (5, 7), (4, 7), (3, 6), (3, 4)]
+    points_mm = drawn_on.positions_mm(np.column_stack([centres, [1] * len(centres)]))
+    dataset = rtstruct({"Lesion": [("CLOSED_PLANAR", points_mm)]})
+    dataset.ManufacturerModelName = "rt-utils"
+    expected = resample(Volume(lesion, drawn_on), t2, nearest=True)
+    found = labels_of(saved(tmp_path / "rt.dcm", dataset), grid=t2)
+    assert np.count_nonzero(found != expected) <= most_wrong * expected.sum()
+
+
 @pytest.mark.parametrize("selector", ["", "Tumour"])
 def test_an_unclear_choice_lists_the_segments(tmp_path, write_segments, selector):
     with pytest.raises(InputError, match=r"'Prostate' \(1\), 'Lesion' \(2\)"):

@@ -265,3 +265,10 @@ def test_time_points_are_grouped_across_a_rounding_boundary(home):
             home / "dce", mr_slices(random_volume(grid), series=number, study="p1", **elements)
         )
     assert series_numbers(scanned(home.parent)[0]["p1"])["dce"] == [2, 3, 4, 5]
+
+
+def test_a_calculated_high_b_image_may_be_marked_as_b_0(home):
+    add_series(home, "adc", 2, **ADC)
+    add_series(home, "dwi", 3, each=b_values(50, 800), **DIFFUSION)
+    add_series(home, "cDWI b1400", 4, each=b_values(0), **DIFFUSION)
+    assert series_numbers(scanned(home.parent)[0]["p1"])["dwi"] == [4]

@@ -24,6 +24,25 @@ def test_segments_fill_the_mask_columns(home, contours):
     assert exam.lesions == Source(path, "Lesion 1+Lesion 2")
 
 
+def test_margins_and_other_structures_named_after_a_lesion_or_the_gland_are_left_out(home):
+    others = ["GTV+3mm", "GTV1+5 mm", "GTVn", "DIL_PTV", "Tumor bed", "Prostate+5", "Prostate_03"]
+    add_segmentation(home, 90, ["Prostate", "GTV", "Tumor GS 3+4", *others], contours=True)
+    exam = scanned(home.parent)[0]["p1"]
+    assert (exam.mask.selector, exam.lesions.selector) == ("Prostate", "GTV+3")
+
+
+def test_a_gland_made_of_zones_has_its_stroma(home):
+    add_segmentation(home, 90, ["PZ", "TZ", "Anterior fibromuscular stroma", "CZ"])
+    exam = scanned(home.parent)[0]["p1"]
+    assert exam.mask.selector == "PZ+TZ+Anterior fibromuscular stroma+CZ"
+    assert exam.zones.selector == "PZ+TZ"
+
+
+def test_a_segmentation_in_a_study_of_its_own_is_named(home):
+    path = add_segmentation(home, 90, ["Prostate"], StudyInstanceUID=uid("another"))
+    assert f"{path}: this segmentation is not used" in scanned(home.parent)[1]
+
+
 def test_lesions_found_by_a_program_are_not_labels(home):
     add_segmentation(home, 90, ["Prostate", "Lesion 1"], made_by="AUTOMATIC")
     exam = scanned(home.parent)[0]["p1"]

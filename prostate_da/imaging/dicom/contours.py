@@ -1,6 +1,7 @@
 """The contours of an RTSTRUCT, filled into voxels."""
 
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from prostate_da.imaging.dicom.planes import (
     plane_spacing_mm,
     slice_step_mm,
 )
+from prostate_da.imaging.dicom.traced import near_outline, traced_pixel_mm
 from prostate_da.imaging.guards import COPY_AGAIN
 from prostate_da.imaging.segments import Segment
 from prostate_da.imaging.volume import Grid
@@ -59,7 +61,12 @@ def read_contours(dataset: Dataset) -> dict[int, list[Contour]]:
 
 
 def structure_drawing(
-    segment: Segment, contours: dict[int, list[Contour]], reference: Grid, findings: list[Finding]
+    segment: Segment,
+    contours: dict[int, list[Contour]],
+    reference: Grid,
+    findings: list[Finding],
+    *,
+    traced: bool,
 ) -> Drawing | None:
     """None for a structure with no contour. Each has its own planes, as on the T2 or the ADC."""
     if not contours.get(segment.number):
@@ -77,9 +84,12 @@ def structure_drawing(
         )
         findings.append(Finding("warning", message, "Outline it on every slice."))
     points_mm = np.concatenate([outline.points_mm for outline in outlines])
-    reach_mm = normal * spacing_mm / 2
-    corners_mm = np.concatenate([points_mm - reach_mm, points_mm + reach_mm])
-    fill = partial(_fill, segment, outlines, axes, spacing_mm, findings)
+    rim_mm = traced_pixel_mm([each for _, each in outlines], reference) / 2 if traced else 0.0
+    reaches_mm = (
+        np.array(list(product((-1, 1), repeat=3))) * [rim_mm, rim_mm, spacing_mm / 2] @ axes
+    )
+    corners_mm = np.concatenate([points_mm + reach_mm for reach_mm in reaches_mm])
+    fill = partial(_fill, segment, outlines, axes, spacing_mm, rim_mm, findings)
     return Drawing(corners_mm, normal, spacing_mm, fill)
 
 
@@ -139,10 +149,11 @@ def _fill(
     outlines: list[Contour],
     axes: np.ndarray,
     spacing_mm: float,
+    rim_mm: float,
     findings: list[Finding],
     grid: Grid,
 ) -> np.ndarray:
-    """The voxels whose centre is inside the outlines of the nearest plane."""
+    """The voxels whose centre is inside the outlines of the nearest plane, or their rim."""
     centres = (grid.positions_mm(np.indices(grid.shape).reshape(3, -1).T) + _NUDGE_MM) @ axes.T
     inside, enclosed = np.zeros(len(centres), bool), 0
     for low_mm, high_mm, in_plane in _slabs(outlines, axes[2], spacing_mm):
@@ -151,8 +162,10 @@ def _fill(
         is_xor = all(outline.kind == _XOR for outline in in_plane)
         fills = turns % 2 == 1
         inside[near] = np.logical_xor.reduce(fills) if is_xor else _union_with_holes(fills)
+        for _, points in in_plane if rim_mm else ():
+            inside[near] |= near_outline(centres[near], points @ axes.T, rim_mm)
         enclosed += int(turns.any(axis=0).sum())
-    if inside.any() and (share := 1 - inside.sum() / enclosed) > _MOST_CANCELLED_SHARE:
+    if inside.any() and enclosed and (share := 1 - inside.sum() / enclosed) > _MOST_CANCELLED_SHARE:
         message = f"outlines within others are holes, and take {share:.0%} of {segment.name!r}"
         findings.append(Finding("warning", message, "If it is not hollow, delete the inner ones."))
     return inside.reshape(grid.shape)

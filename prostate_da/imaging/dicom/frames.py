@@ -53,6 +53,7 @@ class Frame:
     time_of_day_s: float | None
     time_offset_s: float | None
     counters: tuple[float, ...]
+    is_lossy: bool
 
     @property
     def is_placed(self) -> bool:
@@ -221,6 +222,7 @@ def _frame(dataset: Dataset, own: Dataset, path: Path, index: int) -> Frame:
         ),
         time_offset_s=_time_offset_s(dataset, group("TemporalPositionSequence")),
         counters=tuple(float(counter or 0) for counter in counters),
+        is_lossy=tags.text(dataset, "LossyImageCompression") == "01",
     )
 
 

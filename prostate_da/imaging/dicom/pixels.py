@@ -28,10 +28,15 @@ def stack_volume(stack: Stack) -> Volume:
     data = np.empty((volumes, len(stack.slices), *frames[0].shape), np.uint8)
     for path, numbers in by_file.items():
         with reading(path, "DICOM"):
-            stored = decoded_frames(read_dataset(path, pixels=True))
+            dataset = read_dataset(path, pixels=True)
+            stored, padding = decoded_frames(dataset), dataset.get("PixelPaddingValue")
             for number in numbers:
                 frame, (z, volume) = frames[number], divmod(number, volumes)
                 values = _scaled(stored[frame.index], frame, gains[number])
+                if isinstance(padding, int):  # As 0, the way that other files pad.
+                    values = values * (
+                        stored[frame.index] != np.array(padding).astype(stored.dtype)
+                    )
                 data = data.astype(np.promote_types(data.dtype, values.dtype), copy=False)
                 data[volume, z] = values
     return Volume(data.T if len(data) > 1 else data[0].T, stack.grid)

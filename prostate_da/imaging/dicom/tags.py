@@ -22,8 +22,8 @@ _UIH_B_VALUE = (0x0065, "IMAGE PRIVATE HEADER", 0x0A)
 _GE_COMPONENT = (0x0043, "GEMS_PARM_01", 0x2F)
 _GE_COMPONENTS: dict[float | None, str] = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 _GE_B_VALUE_OFFSET = 1e9
-# `*ep_b800t` is an image at b = 800; `*ep_b50_800` is derived from a range.
-_B_IN_SIEMENS_SEQUENCE_NAME = re.compile(r"ep_b(\d+)(?![\d_])")
+# `*ep_b800t` and RESOLVE's `*re_b800t` are images at b = 800; `*ep_b50_800` is of a range.
+_B_IN_SIEMENS_SEQUENCE_NAME = re.compile(r"(?:ep|re)_b(\d+)(?![\d_])")
 _TIME_OF_DAY = re.compile(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)")
 
 
