@@ -14,16 +14,18 @@ import numpy as np
 
 from prostate_da.errors import Finding, listed
 from prostate_da.imaging.diffusion import shells
-from prostate_da.imaging.source import Source
 from prostate_da.manifest.records import (
+    BENIGN,
     FILE_COLUMNS,
     SEQUENCES,
     ExamRecord,
     is_sequence,
     sources_of,
 )
+from prostate_da.manifest.slips import files_of_other_cases, repeated_files
 
 _MAX_SUGGESTIONS = 10  # Each one searches a folder, which may hold the whole cohort.
+_MEANT_AS_BENIGN = ("benign", "negative", "normal", "no", "false", "0")
 
 
 class ExamFacts(NamedTuple):
@@ -35,8 +37,9 @@ class ExamFacts(NamedTuple):
 
 
 def quick_findings(records: Sequence[ExamRecord]) -> list[Finding]:
-    """Blank required cells, missing files and files named twice, of all exams."""
-    return [*_blank_cells(records), *_missing_files(records), *_repeated_files(records)]
+    """Blank required cells, missing files and files in the wrong cell, of all exams."""
+    checks = _blank_cells, _missing_files, repeated_files, files_of_other_cases
+    return [finding for check in checks for finding in check(records)]
 
 
 def with_readable_files(record: ExamRecord) -> ExamRecord:
@@ -200,6 +203,8 @@ def _missing_files(records: Sequence[ExamRecord]) -> list[Finding]:
             if not _is_readable(source.path):
                 fault, remedy = _why_unreadable(source.path, len(findings) < _MAX_SUGGESTIONS)
                 message = f"the {column} file {fault}"
+                if column == "lesions" and source.path.name.casefold() in _MEANT_AS_BENIGN:
+                    remedy = f"Write {BENIGN} for an exam without cancer."
                 findings.append(Finding("error", message, remedy, record.case, str(source)))
     return findings
 
@@ -225,28 +230,3 @@ def _near_miss(path: Path) -> str:
     if any(other.partition(".")[0] == name.partition(".")[0] for other in names):
         return "has another ending on disk"
     return "may be misspelt" if get_close_matches(name, names, n=1, cutoff=0.7) else ""
-
-
-def _repeated_files(records: Sequence[ExamRecord]) -> list[Finding]:
-    """A cell copied down or across is read without any fault, so only this check can see it."""
-    findings = []
-    cases_by_source = defaultdict(list)
-    for record in records:
-        first_columns: dict[Source, str] = {}
-        for column, source in sources_of(record).items():
-            first = first_columns.setdefault(source, column)
-            if first == column:
-                cases_by_source[source].append(record.case)
-            elif (first, column) not in (("mask", "zones"), ("adc", "dwi")):
-                message = f"{first} and {column} name the same file"
-                remedy = "Correct one cell; `#` after the path picks a series or a segment."
-                findings.append(Finding("warning", message, remedy, record.case, str(source)))
-    sources_by_cases = defaultdict(list)
-    for source, cases in cases_by_source.items():
-        if len(cases) > 1:
-            sources_by_cases[tuple(cases)].append(source)
-    for sharing, sources in sources_by_cases.items():
-        message = f"several exams name this file: {listed(sharing)}"
-        remedy = "Check for a copied cell."
-        findings.append(Finding("warning", message, remedy, sharing[-1], str(sources[0])))
-    return findings

@@ -1,5 +1,6 @@
 """The source's and the target's rows of a manifest."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from prostate_da.errors import Finding, InputError, listed
@@ -23,6 +24,9 @@ def read_cohorts(
             )
             remedy = "To use them, give them that name in the scanner column."
             findings.append(Finding("warning", message, remedy))
+    if unused := Counter(record.scanner for record in rows.exams if record.case not in used):
+        told = listed(f"{scanner!r} ({count})" for scanner, count in unused.items())
+        findings.append(Finding("note", f"exams in neither source nor target: {told}"))
     return list(sources.values()), targets, findings
 
 

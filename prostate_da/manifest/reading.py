@@ -23,7 +23,7 @@ _MAX_ESCAPED_CASE_BYTES = 190
 _REQUIRED = ("case", "scanner")
 _SYNONYMS = {
     **dict.fromkeys(("id", "exam", "study"), "case"),
-    **dict.fromkeys(("subject", "pid"), "patient"),
+    **dict.fromkeys(("subject", "pid", "pat", "mrn", "participant"), "patient"),
     **dict.fromkeys(("site", "domain"), "scanner"),
     **dict.fromkeys(("t2w", "t2_weighted"), "t2"),
     **dict.fromkeys(("hbv", "high_b", "diffusion"), "dwi"),
@@ -34,7 +34,10 @@ _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "-", "–", "—", BENIGN}
 _YES_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(
     ("no", "n", "false", "0", ""), False
 )
-_PATIENT_ID = re.compile(r"(patient|subject)s?_?(id)?|pid")
+_PATIENT_ID = re.compile(r"(patient|pat|subject|participant)s?_?(id|no|nr|number)?|pid|mrn")
+# Either kind would make one patient of several.
+_UNKNOWN_PATIENT = re.compile(r"unknown|anon(ymi[sz]ed|ymous)?|tbd|n\.a\.?|<na>|#nv|[?.-]+")
+_DAMAGED_PATIENT = re.compile(r'\d[.,]\d+E\+\d+|#[A-Z/0]+[!?]|=[A-Z]+\(.*|["〃]')
 _FIELD_STRENGTH = re.compile(r"(\d+(?:\.\d+)?)[\s-]*t(?:esla)?(?![a-z0-9])")
 
 
@@ -65,7 +68,7 @@ class Manifest:
         wanted = scanner_key(name)
         if not _FIELD_STRENGTH.fullmatch(wanted):
             return []
-        return [exam for exam in self.exams if wanted in scanner_key(exam.scanner).split()]
+        return [exam for exam in self.exams if wanted in _field_strengths(exam.scanner)]
 
 
 def name_key(name: str) -> str:
@@ -82,8 +85,9 @@ def read_manifest(path: str | Path) -> Manifest:
             "Write one with `prostate-da scan FOLDER --out manifest.csv`.",
             file=path,
         )
+    findings: list[Finding] = []
     with located(file=path):
-        header, *rows = read_sheet(path, COLUMNS, _REQUIRED)
+        header, *rows = read_sheet(path, COLUMNS, _REQUIRED, findings)
         columns = _columns(header)
         # The header comes again where two manifests were joined.
         rows = [row for row in rows if row.cells != header.cells]
@@ -95,7 +99,7 @@ def read_manifest(path: str | Path) -> Manifest:
         if not rows:
             raise InputError("there is a header but no exam", "Add one row for each exam.")
         folder = path.absolute().parent
-        findings = _ignored_columns(columns, rows, folder)
+        findings += _ignored_columns(columns, rows, folder)
         exams = _exams(columns, rows, folder, findings)
         raise_errors(findings)
     findings = [finding.located(file=path) for finding in findings]
@@ -105,6 +109,10 @@ def read_manifest(path: str | Path) -> Manifest:
 def scanner_key(name: str) -> str:
     key = re.sub(r"(?<=\d),(?=\d)", ".", name_key(name))
     return _FIELD_STRENGTH.sub(lambda match: f"{float(match[1]):g}t", key)
+
+
+def _field_strengths(scanner: str) -> list[str]:
+    return [match[0] for match in _FIELD_STRENGTH.finditer(scanner_key(scanner))]
 
 
 def _is_known(column: str) -> bool:
@@ -130,7 +138,11 @@ def _columns(header: Row) -> list[str]:
 
 
 def _meant_column(column: str) -> str | None:
-    stem = re.sub(r"(?<=.{2})_?(path|file|filename|dir|folder|id|name|map|mask|seg)s?$", "", column)
+    stem = re.sub(
+        r"(?<=.{2})_?(path|file|filename|dir|folder|id|no|nr|number|name|map|mask|seg)s?$",
+        "",
+        column,
+    )
     names = {name: name for name in COLUMNS} | _SYNONYMS
     near = get_close_matches(stem, names, n=1, cutoff=0.75)
     return names[near[0]] if near else None
@@ -151,11 +163,14 @@ def _ignored_columns(columns: list[str], rows: list[Row], folder: Path) -> list[
         )
         # Ignored, it would let one patient's exams fall on both sides of a split.
         groups_exams = _PATIENT_ID.fullmatch(column) and len(set(cells)) < len(cells)
+        remedy = f"Rename it to {meant!r} to have it read, or to 'not_used_{column}'."
+        if meant == "patient" and "name" in column:
+            remedy = "To group exams, add a column 'patient' with codes. Reports would show names."
         findings.append(
             Finding(
                 "error" if names_files or groups_exams else "warning",
                 f"the column {column!r} is unknown, and there is no column {meant!r}",
-                f"Rename it to {meant!r} to have it read, or to 'not_used_{column}'.",
+                remedy,
             )
         )
     if ignored:
@@ -212,10 +227,11 @@ def _exam(cells: dict[str, str], number: int, folder: Path) -> ExamRecord:
         for column, cell in filled.items()
         if is_sequence(column) or column in FILE_COLUMNS
     }
+    patient = filled.get("patient", case)
     return ExamRecord(
         case=case,
         scanner=cells["scanner"],
-        patient=filled.get("patient", case),
+        patient=case if _UNKNOWN_PATIENT.fullmatch(patient.casefold()) else patient,
         sequences={column: source for column, source in sources.items() if is_sequence(column)},
         mask=sources.get("mask"),
         zones=sources.get("zones"),
@@ -247,6 +263,12 @@ def _check_cells(cells: dict[str, str], number: int) -> None:
         raise InputError(
             f"row {number} has lesions {cells['lesions']!r}, which may mean benign or unlabelled",
             f"Write {BENIGN} for an exam without cancer; leave the cell blank if that is unknown.",
+        )
+    if _DAMAGED_PATIENT.fullmatch(cells.get("patient", "")):
+        raise InputError(
+            f"row {number} has patient {cells['patient']!r}, which is a rounded number, a formula "
+            "or a mark; expected the patient's own code",
+            "Write it out, in a column that is formatted as text.",
         )
     if cells.get("simulated", "").casefold() not in _YES_NO:
         raise InputError(f"row {number} has simulated {cells['simulated']!r}", "Write yes or no.")

@@ -28,6 +28,9 @@ _NOT_FEATURE = re.compile(
     ),
     re.IGNORECASE,
 )
+# Only in a table to rank. Among a voxel's features, another model's score may have such a name.
+_OUTCOMES = {"cancer", "clinsig", "diagnosis", "outcome", "gleason", "isup", "ggg", "gnd"}
+_LEAST_NUMBERED_ROWS = 10
 _NUMBER_WITH_ANY_UNIT = r"[\s$€£]*[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?(?:\s*%|\s+[^\d\s]\S*)?\s*"
 
 
@@ -39,12 +42,21 @@ def is_feature(column: str) -> bool:
 def other_columns(table: pd.DataFrame, ignored: Collection[str]) -> list[str]:
     """Those that are no features by their name or hold no number. `ignored` is in lower case."""
     # Beside a column x, y is a coordinate and not a label.
-    ignored = {*ignored} | (set() if {"x", "X"} & set(table) else {"y"})
+    ignored = {*ignored, *_OUTCOMES} | (set() if {"x", "X"} & set(table) else {"y"})
     return [
         name
         for name in table
         if name.lower() in ignored or not is_feature(name) or not _has_numbers(table[name])
     ]
+
+
+def row_numbers(table: pd.DataFrame) -> list[str]:
+    """The columns that count the rows, under whatever name a program gave them."""
+    numbers = table.select_dtypes("number")
+    if len(table) < _LEAST_NUMBERED_ROWS:
+        return []
+    likely = numbers.loc[:, (numbers.head(3).diff()[1:] == 1).all()]
+    return list(likely.columns[(likely.diff()[1:] == 1).all()])
 
 
 def with_clean_names(table: pd.DataFrame) -> pd.DataFrame:

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from prostate_da.errors import Finding, InputError, listed, located
-from prostate_da.tables.columns import DIAGNOSTICS, other_columns
+from prostate_da.tables.columns import DIAGNOSTICS, other_columns, row_numbers
 from prostate_da.tables.reading import read_table
 
 MIN_ROWS = MIN_FEATURES = 3
+_SUMMED_COLUMNS = 20
 
 
 def read_feature_pair(
@@ -24,6 +26,7 @@ def read_feature_pair(
     ignored = {name.lower() for name in ignore}
     if unknown := sorted(ignored - {name.lower() for name in [*source, *target]}):
         raise InputError(f"Neither table has a column {listed(map(repr, unknown))} to ignore")
+    ignored |= {name.lower() for name in row_numbers(source) + row_numbers(target)}
     kept, left_out = [], []
     for path, table in ((source_path, source), (target_path, target)):
         with located(file=path):
@@ -32,6 +35,7 @@ def read_feature_pair(
             # pyradiomics keeps a row for each case on which it failed.
             is_blank = features.isna().all(axis="columns")
             _check_shape(features[~is_blank] if features.size else features)
+            _check_no_total(features[~is_blank])
         if is_blank.any():
             rows = listed(str(row + 1) for row in features.index[is_blank])
             message = f"Left out, as they hold no feature: data rows {rows}"
@@ -48,6 +52,13 @@ def _summarised(columns: list[str]) -> str:
     if count := len(set(columns)) - len(names):
         names.append(f"{count} diagnostics columns of pyradiomics")
     return ", ".join(names)
+
+
+def _check_no_total(features: pd.DataFrame) -> None:
+    """A spreadsheet's sums may have no word beside them. A few columns are enough to tell."""
+    values = features.iloc[:, :_SUMMED_COLUMNS].to_numpy(float, na_value=np.nan)
+    if values[-1].all() and np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3, atol=0):
+        raise InputError("The last row is the sum of the others; expected a sample", "Delete it.")
 
 
 def _check_shape(features: pd.DataFrame) -> None:

@@ -1,5 +1,6 @@
 """Users' tables, checked and turned into arrays whose columns correspond."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -31,6 +32,7 @@ def paired_tables(source: Any, target: Any) -> TablePair:
             "expected the same features in both",
             "Give both tables one row a sample and the same columns.",
         )
+    _warn_of_other_columns(source_names or target_names)
     return TablePair(source, target, source_names or target_names or _unnamed(source.shape[1]))
 
 
@@ -43,12 +45,22 @@ def quoted(names: Sequence[str]) -> str:
     return listed(map(repr, names))
 
 
+def _warn_of_other_columns(names: tuple[str, ...]) -> None:
+    if not names:
+        return
+    from prostate_da.tables import is_feature  # It loads pandas, which arrays do without.
+
+    if others := [name for name in names if not is_feature(name)]:
+        message = f"These columns count as features: {quoted(others)}. Drop identifiers and labels."
+        warnings.warn(message, stacklevel=4)
+
+
 def _unnamed(count: int) -> tuple[str, ...]:
     return tuple(f"x{column}" for column in range(count))
 
 
 def _column_names(table: Any, side: str) -> tuple[str, ...]:
-    names = tuple(map(str, getattr(table, "columns", ())))
+    names = tuple(map(str, getattr(table, "column_names", getattr(table, "columns", ()))))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"The {side} table has more than one column named {quoted(repeated)}",

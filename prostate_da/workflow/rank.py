@@ -80,6 +80,8 @@ def _check_outputs(
     if plot is not None and Path(plot).suffix.lower() not in PLOT_SUFFIXES:
         expected = ", ".join(PLOT_SUFFIXES)
         raise InputError(f"A plot's name must end in one of {expected}", "Rename it.", file=plot)
+    if out is not None and Path(out).suffix.lower() in (".xlsx", ".xls", ".parquet", ".json"):
+        raise InputError("The ranking is written as CSV", "End its name in .csv.", file=out)
     for path in (Path(name) for name in (out, plot) if name is not None):
         if path.is_dir() or path.resolve() in {Path(name).resolve() for name in inputs}:
             raise InputError(

@@ -43,6 +43,17 @@ def test_every_fault_is_found_in_one_pass(exams, tmp_path):
     assert "another ending" in findings[2].remedy
 
 
+def test_cells_that_changed_rows_are_a_warning_if_files_are_named_after_cases(exams):
+    exams[:2] = replace(exams[0], mask=exams[1].mask), replace(exams[1], mask=exams[0].mask)
+    assert [(f.case, f.message) for f in quick_findings(exams)] == [
+        ("a", "the mask file is named after another exam, b"),
+        ("b", "the mask file is named after another exam, a"),
+    ]
+    assert quick_findings([replace(exam, patient="one") for exam in exams]) == []
+    renamed = [replace(exam, case=case) for exam, case in zip(exams, "cde", strict=True)]
+    assert quick_findings(renamed) == []
+
+
 def test_a_cell_copied_down_or_across_is_a_warning(exams):
     exams[0] = replace(exams[0], lesions=exams[0].mask)
     exams[2] = replace(exams[2], mask=exams[1].mask)

@@ -95,6 +95,43 @@ def test_a_formula_never_calculated_is_not_a_blank_cell(tmp_path):
     assert read_manifest(tmp_path / "manifest.xlsx").exams[0].labelled
 
 
+def test_a_merged_cell_holds_for_each_of_its_rows_and_hidden_rows_are_told(tmp_path):
+    book = openpyxl.Workbook()
+    rows = "patient case scanner lesions", "p a 3T none", "- b 3T", "q c 3T"
+    for row in rows:
+        book.active.append(row.split())
+    book.active.merge_cells("A2:A3")
+    book.active.merge_cells("D2:D6")
+    book.active.row_dimensions[4].hidden = True
+    book.create_sheet("clinical").append(["case", "patient", "lesions", "PSA"])
+    book.copy_worksheet(book.active).sheet_state = "hidden"
+    book.save(tmp_path / "manifest.xlsx")
+    read = read_manifest(tmp_path / "manifest.xlsx")
+    assert [exam.patient for exam in read.exams if exam.benign] == ["p", "p", "q"]
+    assert [each.message for each in read.findings] == [
+        "these rows are hidden or filtered out, but are read: 4"
+    ]
+
+
+def test_a_patient_cell_that_names_nobody_joins_no_exams(tmp_path):
+    def patients(cell):
+        (tmp_path / "m.csv").write_text(f"case,scanner,patient\na,3T,{cell}\nb,3T,{cell}")
+        return [exam.patient for exam in read_manifest(tmp_path / "m.csv").exams]
+
+    assert patients("Unknown") == patients("?") == ["a", "b"]
+    assert patients("1e5") == ["1e5", "1e5"]
+    for damaged in "2.02302E+11", "#REF!":
+        with pytest.raises(InputError, match="expected the patient's own code"):
+            patients(damaged)
+
+
+def test_a_field_strength_selects_scanners_however_they_are_punctuated(tmp_path):
+    names = "3T Skyra", "Ingenia (3T)", "3T_Prisma", "3.0T-Vida", "1.3T", "13T", "3TX"
+    (tmp_path / "m.csv").write_text("\n".join(["case,scanner", *(f"{n},{n}" for n in names)]))
+    exams = read_manifest(tmp_path / "m.csv").of_scanner("3T")
+    assert [exam.case for exam in exams] == list(names[:4])
+
+
 def test_a_workbook_with_two_manifests_is_refused(tmp_path):
     book = openpyxl.Workbook()
     for sheet in (book.active, book.create_sheet("more")):

@@ -49,3 +49,9 @@ def test_each_form_of_a_table_gives_the_same_numbers(table):
 def test_bad_tables_are_refused_with_the_cause(table, message):
     with pytest.raises(InputError, match=message):
         paired_tables(FRAME, table)
+
+
+def test_an_index_or_a_label_among_the_features_is_told():
+    frame = FRAME.assign(**{"Unnamed: 0": [0, 1], "label": [1, 0]})
+    with pytest.warns(UserWarning, match="count as features: 'Unnamed: 0', 'label'"):
+        paired_tables(frame, frame)

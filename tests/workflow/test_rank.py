@@ -36,6 +36,18 @@ def test_bookkeeping_labels_and_text_are_left_out_and_named(tmp_path, frames):
     assert "case, i, x_mm, lesion, note, age, zone, labels" in str(result.findings[0])
 
 
+def test_row_numbers_and_outcomes_are_left_out_of_both_tables(tmp_path, frames):
+    source, target = (each.assign(X=each.index + 1, Gleason=each.index % 3) for each in frames)
+    result = rank(*saved(tmp_path, source, target.sample(frac=1, random_state=0)))
+    assert result.ranking.feature_names == tuple(NAMES)
+
+
+def test_a_row_of_sums_with_no_word_beside_it_is_refused(tmp_path, frames):
+    frames[0].loc[len(frames[0])] = frames[0].sum()
+    with pytest.raises(InputError, match="last row is the sum"):
+        rank(*saved(tmp_path, *frames))
+
+
 def test_the_command_prints_and_writes_the_shifted_feature_last(tmp_path, frames, capsys):
     rank_command(*saved(tmp_path, *frames), out=tmp_path / "ranking.csv", draws=3)
     assert capsys.readouterr().out.splitlines()[-2].endswith("=noise $_$")
