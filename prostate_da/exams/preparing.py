@@ -6,6 +6,7 @@ import numpy as np
 
 from prostate_da.errors import Finding, located
 from prostate_da.exams.exam import Anatomy, Exam
+from prostate_da.exams.fading import fading_findings
 from prostate_da.exams.loading import load_exam
 from prostate_da.exams.low_b import low_b_findings
 from prostate_da.features.corrections import Correction, corrected
@@ -95,7 +96,7 @@ def from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
         shown["dce"] = images["dce"][..., -1]
         images["dce"], curves = analyse_dce(images["dce"], exam.dce_times_s, plane.mask, findings)
     profile = image_profile(shown, plane.mask)
-    findings += low_b_findings(profile, exam.b_value)
+    findings += low_b_findings(profile, exam.b_value) + fading_findings(images, plane.mask)
     return PreparedExam(
         replace(anatomy, adc=None),
         profile,

@@ -49,6 +49,15 @@ def test_a_cancer_that_fills_half_the_gland_scores_as_a_small_one():
     assert score(exam(half))[core].mean() > 3
 
 
+@pytest.mark.parametrize("fluid_adc", [2800, 4095])
+def test_a_large_cavity_leaves_the_score_of_the_tissue_as_it_was(fluid_adc):
+    images, cavity = exam(X > 17), np.broadcast_to(X < -5, GLAND.shape)
+    fluid = {"adc": np.float32(fluid_adc), "dwi": np.float32(40)}
+    with_cavity = {name: np.where(cavity, fluid[name], images[name]) for name in images}
+    found, expected = (expit(score(each)[GLAND & (X > 0)]) for each in (with_cavity, images))
+    np.testing.assert_allclose(found, expected, atol=0.2)
+
+
 def test_a_mask_that_takes_in_fat_leaves_the_score_as_it_was():
     images = {name: image * GLAND for name, image in exam(X > 17).items()}
     wider = GLAND | np.roll(GLAND, 2, 1) | np.roll(GLAND, -2, 2) | np.roll(GLAND, 2, 2)
