@@ -181,7 +181,6 @@ def test_an_unknown_format_lists_the_known_ones(tmp_path):
         read_table(tmp_path / "a.pkl")
 
 
-@pytest.mark.parametrize("header", [",a,b,é", "a,b,é"])
-def test_row_names_and_a_failed_first_row_as_r_writes_them(tmp_path, header):
-    table = read_text(tmp_path, f"{header}\np,NA,NA,NA\nq,1.5,-2,300.25\nr,0.1,4e-7,6\n")
+def test_row_names_and_a_failed_first_row_as_r_writes_them(tmp_path):
+    table = read_text(tmp_path, ",a,b,é\np,NA,NA,NA\nq,1.5,-2,300.25\nr,0.1,4e-7,6\n")
     assert_is_the_table(table.iloc[1:, 1:])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LEAST_ROWS = 30
+_LEAST_ROWS, _LEAST_SHIFTED_FEATURES = 30, 3
 _LEAST_SHIFT_SD = 1.0
 # Disease moves some features of the target's rows, but not most of them onto the source's level.
 _NEAR_SHARE_OF_SHIFT, _LEAST_SHARE_OF_FEATURES = 0.25, 0.75
@@ -27,7 +27,7 @@ class Likeness:
         return cls(columns, medians[columns], shifts[columns])
 
     def is_source(self, rows: np.ndarray) -> bool:
-        if len(rows) < _LEAST_ROWS or not self.columns.size:
+        if len(rows) < _LEAST_ROWS or len(self.columns) < _LEAST_SHIFTED_FEATURES:
             return False
         apart = np.abs(np.median(rows[:, self.columns], axis=0) - self.medians)
         return bool(np.mean(apart < _NEAR_SHARE_OF_SHIFT * self.shifts) > _LEAST_SHARE_OF_FEATURES)

@@ -6,6 +6,7 @@ import numpy as np
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.imaging import diffusion
+from prostate_da.imaging.geometry import nonzero_box
 
 _MOST_ZERO_SHARE = 0.05
 _PLAUSIBLE_GLAND_ADC = (600.0, 2400.0)
@@ -14,6 +15,7 @@ _MOST_SATURATED_SHARE = 0.02
 # Between neighbouring slices of real glands, the usual pixel changes by at most 22%.
 _MOST_SLICE_GAIN = 1.35
 _LEAST_COMPARED_PIXELS = 50
+_MOST_NEGATIVE_SHARE = 0.02  # Interpolation can leave a few in a magnitude image.
 _EXPORT_AGAIN = "Give the image as the scanner made it, with its rescale slopes applied."
 
 
@@ -51,7 +53,8 @@ def check_values(name: str, image: np.ndarray, mask: np.ndarray, findings: list[
         message = f"the image is exactly 0 in {share:.0%} of the gland, and these zeros are used"
         remedy = "If they stand for missing values, store them as NaN."
         findings.append(Finding("warning", message, remedy))
-    if name == "dwi" and (share := np.mean(values == image.max())) > _MOST_SATURATED_SHARE:
+    saturated = np.count_nonzero(values == image.max()) if name == "dwi" else 0
+    if saturated > 1 and (share := saturated / values.size) > _MOST_SATURATED_SHARE:
         message = f"the image is clipped at its highest value in {share:.0%} of the gland"
         findings.append(Finding("warning", f"{message}, which hides cancer", _EXPORT_AGAIN))
     if name in ("t2", "adc", "dwi") and (gain := _slice_gain(image, mask)) > _MOST_SLICE_GAIN:
@@ -61,8 +64,8 @@ def check_values(name: str, image: np.ndarray, mask: np.ndarray, findings: list[
 
 def _slice_gain(image: np.ndarray, mask: np.ndarray) -> float:
     """The largest between two slices of the gland. 1 for an image that is no magnitude."""
-    slices = image[mask.any(axis=(1, 2)), ::4, ::4].astype(float)
-    if slices.min() < 0:
+    slices = image[nonzero_box(mask)[0], ::4, ::4].astype(float)
+    if np.mean(slices < 0) > _MOST_NEGATIVE_SHARE:
         return 1.0
     gains = [1.0]
     for first, second in pairwise(slices):

@@ -23,6 +23,7 @@ FAR_MM = 4.0
 MOST_IN_OWN_SLICE = 0.65
 LEAST_PEAK = 0.8  # Over the usual match, as a share of it. Unrelated images stay below this.
 LEAST_PEAK_IN_OTHER_SLICE = 1.2  # More slices give chance more tries. Real exams have 1.4 or more.
+LEAST_MASK_SLICES = 5  # Fewer may well match their neighbours better.
 SURROUNDINGS_MM = 8.0  # The capsule is the clearest landmark.
 # Only finer detail is compared. Broad patches, such as fat or shading, also match by chance.
 DETAIL_MM = 4.0
@@ -72,6 +73,8 @@ def _shifted(image: np.ndarray, shift: Iterable[int]) -> np.ndarray:
 class _ShiftSearch:
     def __init__(self, t2: np.ndarray, plane: WorkingPlane):
         self._slice_mm, self._pixel_mm = plane.spacing_mm[:2].tolist()
+        is_thick = np.count_nonzero(plane.mask.any(axis=(1, 2))) >= LEAST_MASK_SLICES
+        self._most_slices = int(MOST_MOVE_MM / self._slice_mm) if is_thick else 0
         width = 2 * round(SURROUNDINGS_MM / self._pixel_mm) + 1
         region = np.flatnonzero(ndimage.maximum_filter(plane.mask, width, axes=(1, 2)))
         picked = np.random.default_rng(0).permutation(len(region))[:VOXELS]
@@ -101,9 +104,9 @@ class _ShiftSearch:
         """How many slices on the image clearly matches best, and its information at `shifts`."""
         own = self._information(binned, 0, shifts)
         likely = shifts[~self._is_far(shifts) | ~self._is_far(shifts - shifts[own.argmax()])]
-        slices, highest, reach = 0, own.max(), int(MOST_MOVE_MM / self._slice_mm)
+        slices, highest = 0, own.max()
         for direction in -1, 1:
-            for further in range(direction, direction * (reach + 1), direction):
+            for further in range(direction, direction * (self._most_slices + 1), direction):
                 if (there := self._information(binned, further, likely).max()) <= highest:
                     break
                 slices, highest = further, there

@@ -9,10 +9,11 @@ from prostate_da.imaging.geometry import nonzero_box
 FLAT_CONTRAST = np.float32(1e-3)
 # Gland masks are often this far off, and then hold fat, urine or rectal wall.
 MASK_ERROR_MM = 3.0
-# In 10⁻⁶ mm²/s, between the wettest tissue and urine. Ducts and small cysts fill up to 5% of real
-# glands' cores, and belong to them.
-FLUID_ADC, MOST_FLUID_SHARE = 2200.0, 0.08
+# In 10⁻⁶ mm²/s, between the wettest tissue and urine. Ducts and small cysts belong to the gland:
+# they fill up to 3% of real glands' cores, and mostly under 10% where ADC reads a fifth higher.
+FLUID_ADC, MOST_FLUID_SHARE = 2400.0, 0.12
 _FLUID_OVER_TISSUE = 1.5  # So that an ADC in other units is not all fluid.
+_WITH_RIM = 1.25  # The voxels around a cavity are partly fluid.
 # So that a few extreme voxels cannot dominate their neighbourhood.
 CONTRAST_LIMIT_SD = 10
 _SHORTEST_HALF_IN_SD = 1.349
@@ -32,14 +33,14 @@ def benign_tissue(adc: np.ndarray, mask: np.ndarray, spacing_mm: np.ndarray) -> 
     ]
     # A thin mask, such as a peripheral zone's, keeps its deeper half.
     core = (depth_mm > MASK_ERROR_MM) | (depth_mm >= np.median(depth_mm[mask]))
-    core &= ~_cavity(adc, core)
+    core &= adc <= _highest_tissue_adc(adc[core])
     return core & (adc >= np.median(adc[core]))
 
 
-def _cavity(adc: np.ndarray, core: np.ndarray) -> np.ndarray:
-    """The fluid of a large cyst or a resection, against which all tissue would look like cancer."""
-    fluid = core & (adc > max(FLUID_ADC, _FLUID_OVER_TISSUE * np.quantile(adc[core], 0.25)))
-    return fluid & (np.count_nonzero(fluid) > MOST_FLUID_SHARE * np.count_nonzero(core))
+def _highest_tissue_adc(adc: np.ndarray) -> float:
+    """Against the fluid of a large cyst or a resection, all tissue would look like cancer."""
+    share = np.mean(adc > max(FLUID_ADC, _FLUID_OVER_TISSUE * np.quantile(adc, 0.25)))
+    return float(np.quantile(adc, 1 - _WITH_RIM * share)) if share > MOST_FLUID_SHARE else np.inf
 
 
 def typical_tissue(values: np.ndarray) -> tuple[float, float]:

@@ -22,15 +22,16 @@ def shells(b_values: np.ndarray) -> list[np.ndarray]:
 
 
 def signal_follows(data: np.ndarray, b_values: np.ndarray) -> bool:
-    """False if an image of the highest b-value is the brightest by far, as one of a low b is.
+    """False if the images of the highest b-value differ, or the signal rises at every b-value.
 
-    A lone calculated image is not judged, since it may have a scale of its own.
+    One rise alone may be a calculated image with a scale of its own.
     """
-    highest = shells(b_values)[-1]
-    if len(highest) == 1 and b_values.max() > _HIGHEST_B_FOR_ADC:
-        return True
+    groups = shells(b_values)
     means = np.nan_to_num(data[::2, ::2]).mean(axis=(0, 1, 2), dtype=float)
-    return means.argmax() not in highest or means.max() <= _MOST_SIGNAL_RATIO * abs(means.min())
+    ascending = np.array([means[shell].mean() for shell in groups])
+    rises = len(groups) > 2 and (np.diff(ascending) > 0).all()
+    compared = means if rises else means[groups[-1]]
+    return bool(compared.max() <= _MOST_SIGNAL_RATIO * abs(compared.min()))
 
 
 def trace_image(data: np.ndarray, shell: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from prostate_da.imaging.dicom.frames import read_dataset
 from prostate_da.imaging.dicom.planes import Drawing, grid_for
 from prostate_da.imaging.dicom.segmentation import seg_drawings
 from prostate_da.imaging.dicom.series import select_series
-from prostate_da.imaging.dicom.traced import is_traced
+from prostate_da.imaging.dicom.traced import traced_rim_mm
 from prostate_da.imaging.guards import reading
 from prostate_da.imaging.identity import Identity, dicom_identity, identity_of, stated
 from prostate_da.imaging.itk_formats import header_fields
@@ -76,11 +76,10 @@ def _dicom_labels(source: Source, reference: Grid, findings: list[Finding]) -> L
         if dataset.Modality == "SEG":
             drawings = seg_drawings(dataset, paths[0], list(chosen), reference)
         else:
-            contours, traced = read_contours(dataset), is_traced(dataset)
-            drawings = [
-                structure_drawing(one, contours, reference, findings, traced=traced)
-                for one in chosen
-            ]
+            contours = read_contours(dataset)
+            outlines = [each.points_mm for drawn in contours.values() for each in drawn]
+            rim_mm = traced_rim_mm(dataset, outlines, reference)
+            drawings = [structure_drawing(s, contours, reference, findings, rim_mm) for s in chosen]
             frames = _frames_of_reference(dataset, chosen) or identity.frame_of_reference
             identity = identity._replace(frame_of_reference=frames)
         volume = _filled(chosen, drawings, reference, findings)

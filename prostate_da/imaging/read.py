@@ -93,8 +93,8 @@ def read_diffusion(source: Source, findings: list[Finding]) -> tuple[Volume, np.
     data = image.volume.data.reshape(*grid.shape, -1)
     if b_values is not None and not signal_follows(data, b_values):
         raise InputError(
-            f"its b-values are given as {b_values.tolist()}, but its brightest image is among "
-            "those of the highest; expected the signal to fall as b rises",
+            f"its b-values are given as {b_values.tolist()}, which its images contradict; "
+            "expected the signal to fall as b rises, and to be alike at one b-value",
             f"List them in {sidecar_hint(source, '.bval')}, in the order of its images.",
             file=source,
         )

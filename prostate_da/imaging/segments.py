@@ -10,6 +10,16 @@ import numpy as np
 from prostate_da.errors import Finding, InputError
 
 LESION_NAME = r"(prostate |index |cs ?)?(lesion|tumou?r|cancer|pca\b|gtv|dil\b).*"
+_OTHER_STRUCTURE = re.compile(
+    r"^[a-z _]+(\+ *\d|\d+ *\+ *[\d.]+ *[mc]m)"
+    r"|^gtv([\W_]*(l?ns?|sv)(?![a-z])|.*(lymph|\d *mm))"
+    r"|(?<![a-z])([cip]tv|prv|margin|expan[a-z]+|tumou?r[ _]?bed|ln|nod(es?|al))(?![a-z])"
+)
+
+
+def is_other_structure(name: str) -> bool:
+    """Named after a lesion or the gland, but not it, as are `GTV+3mm`, `GTVn` and `Tumor bed`."""
+    return bool(_OTHER_STRUCTURE.search(name.lower().partition("(")[0]))
 
 
 class Segment(NamedTuple):
@@ -19,7 +29,7 @@ class Segment(NamedTuple):
     @property
     def is_lesion(self) -> bool:
         words = " ".join(re.findall("[a-z]+", self.name.lower()))
-        return bool(re.fullmatch(LESION_NAME, words))
+        return bool(re.fullmatch(LESION_NAME, words)) and not is_other_structure(self.name)
 
 
 def choose_segments(segments: Sequence[Segment], selector: str) -> dict[Segment, int]:

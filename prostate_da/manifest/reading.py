@@ -23,7 +23,7 @@ _MAX_ESCAPED_CASE_BYTES = 190
 _REQUIRED = ("case", "scanner")
 _SYNONYMS = {
     **dict.fromkeys(("id", "exam", "study"), "case"),
-    **dict.fromkeys(("subject", "pid", "pat", "mrn", "participant"), "patient"),
+    **dict.fromkeys(("subject", "pid"), "patient"),
     **dict.fromkeys(("site", "domain"), "scanner"),
     **dict.fromkeys(("t2w", "t2_weighted"), "t2"),
     **dict.fromkeys(("hbv", "high_b", "diffusion"), "dwi"),
@@ -37,7 +37,7 @@ _YES_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(
 _PATIENT_ID = re.compile(r"(patient|pat|subject|participant)s?_?(id|no|nr|number)?|pid|mrn")
 # Either kind would make one patient of several.
 _UNKNOWN_PATIENT = re.compile(r"unknown|anon(ymi[sz]ed|ymous)?|tbd|n\.a\.?|<na>|#nv|[?.-]+")
-_DAMAGED_PATIENT = re.compile(r'\d[.,]\d+E\+\d+|#[A-Z/0]+[!?]|=[A-Z]+\(.*|["〃]')
+_DAMAGED_PATIENT = re.compile(r'\d([.,]\d+)?[eE]\+\d+|#([A-Z/0]+[!?]|#+)|=[A-Z]+(\(.*|\d+)|["〃]')
 _FIELD_STRENGTH = re.compile(r"(\d+(?:\.\d+)?)[\s-]*t(?:esla)?(?![a-z0-9])")
 
 
@@ -138,8 +138,10 @@ def _columns(header: Row) -> list[str]:
 
 
 def _meant_column(column: str) -> str | None:
+    if _PATIENT_ID.fullmatch(column):
+        return "patient"
     stem = re.sub(
-        r"(?<=.{2})_?(path|file|filename|dir|folder|id|no|nr|number|name|map|mask|seg)s?$",
+        r"(?<=.{2})_?(path|file|filename|dir|folder|id|name|map|mask|seg)s?$",
         "",
         column,
     )

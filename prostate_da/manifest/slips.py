@@ -5,7 +5,7 @@ Their files are read without any fault, so only the manifest can show it.
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -39,25 +39,30 @@ def repeated_files(records: Sequence[ExamRecord]) -> list[Finding]:
 
 
 def files_of_other_cases(records: Sequence[ExamRecord]) -> list[Finding]:
-    """Where paths mostly hold their own case, those that hold only another patient's."""
-    by_words = {_words(record.case): record for record in records}
+    """Files named after another exam, whose own cell is not. A name alone may be chance."""
+    by_words = {_words(record.case): record.case for record in records}
     lengths = {len(words) for words in by_words} - {0}
-    uses = Counter(source for record in records for source in sources_of(record).values())
-    folders = zip(*(source.path.parent.parts for source in uses), strict=False)
+    cells = {(r.case, column): each for r in records for column, each in sources_of(r).items()}
+    folders = zip(*(source.path.parent.parts for source in cells.values()), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
-    findings, in_own_paths = [], set()
-    for record in records:
-        for column, source in sources_of(record).items():
-            words = _words(" ".join(source.path.parts[shared:]))
-            runs = (words[at : at + length] for length in lengths for at in range(len(words)))
-            named = [by_words[run] for run in runs if run in by_words]
-            if any(each.patient == record.patient for each in named):
-                in_own_paths.add(record.case)
-            elif named and uses[source] == 1 and os.path.lexists(source.path):
-                message = f"the {column} file is named after another exam, {named[0].case}"
-                remedy = "Check that no column was sorted alone, or pasted a row off."
-                findings.append(Finding("warning", message, remedy, record.case, str(source)))
-    return findings if 2 * len(in_own_paths) >= len(records) else []
+
+    def cases_named(source: Source) -> list[str]:
+        words = _words(" ".join(source.path.parts[shared:]))
+        runs = (words[at : at + length] for length in lengths for at in range(len(words)))
+        return [by_words[run] for run in runs if run in by_words]
+
+    named = {cell: cases_named(source) for cell, source in cells.items()}
+    in_place = {(case, column) for (case, column), cases in named.items() if case in cases}
+    if 2 * len({case for case, _ in in_place}) < len(records):
+        return []
+    remedy = "Check that no column was sorted alone, or pasted a row off."
+    findings = []
+    for (case, column), source in cells.items():
+        others = [other for other in named[case, column] if (other, column) not in in_place]
+        if others and (case, column) not in in_place and os.path.lexists(source.path):
+            message = f"the {column} file is named after another exam, {others[0]}"
+            findings.append(Finding("warning", message, remedy, case, str(source)))
+    return findings
 
 
 def _words(text: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from prostate_da.delimited import Row, read_rows
 from prostate_da.errors import Finding, InputError, listed
 from prostate_da.files import spreadsheet_text
-from prostate_da.manifest.workbook import SAVE_AS, visible_sheets
+from prostate_da.manifest.workbook import SAVE_AS, Sheet, filled_sheets
 
 MAX_FILE_MB = 50
 MAX_ROWS = 100_000
@@ -33,7 +33,7 @@ def read_sheet(
         if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
             raise InputError(f"{path.suffix} workbooks are not read", SAVE_AS)
         if path.suffix.lower() in (".xlsx", ".xlsm"):
-            rows = _manifest_sheet(path, required, findings)
+            rows = _manifest_sheet(path, known_columns, findings)
         else:
             rows = _filled(read_rows(path)[0])
     except OSError as error:
@@ -70,13 +70,17 @@ def _cleaned(cell: str) -> str:
     return cell[1:] if spreadsheet_text(cell[1:]) == cell else cell
 
 
-def _manifest_sheet(path: Path, required: Collection[str], findings: list[Finding]) -> list[Row]:
-    sheets = visible_sheets(path, _filled)
-    manifests = [
-        sheet
-        for sheet in sheets
-        if any(names_all(row, required) for row in sheet.rows[:MAX_TITLE_ROWS])
-    ]
+def _manifest_sheet(path: Path, columns: Collection[str], findings: list[Finding]) -> list[Row]:
+    def names(sheet: Sheet, these: Collection[str], at_least: int) -> bool:
+        return any(
+            _known_count(row.cells, these) >= at_least for row in sheet.rows[:MAX_TITLE_ROWS]
+        )
+
+    sheets = filled_sheets(path, _filled)
+    manifests = [sheet for sheet in sheets if names(sheet, columns, 3)]
+    # Beside the manifest, a workbook may hold clinical data, or a hidden copy.
+    manifests = [sheet for sheet in manifests if names(sheet, ["t2"], 1)] or manifests
+    manifests = [sheet for sheet in manifests if sheet.is_visible] or manifests
     if len(manifests) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in manifests)
         raise InputError(
@@ -84,7 +88,7 @@ def _manifest_sheet(path: Path, required: Collection[str], findings: list[Findin
         )
     if not sheets:
         return []
-    _, rows, hidden = (manifests or sheets)[0]
+    _, rows, hidden, _ = (manifests or sheets)[0]
     if hidden:
         message = f"these rows are hidden or filtered out, but are read: {listed(map(str, hidden))}"
         findings.append(Finding("warning", message, "Delete a row to leave its exam out."))

@@ -16,9 +16,10 @@ class Sheet(NamedTuple):
     title: str
     rows: list[Row]
     hidden_rows: list[int]
+    is_visible: bool
 
 
-def visible_sheets(path: Path, kept: Callable[[Iterable[Row]], list[Row]]) -> list[Sheet]:
+def filled_sheets(path: Path, kept: Callable[[Iterable[Row]], list[Row]]) -> list[Sheet]:
     """`kept` takes a sheet's rows one by one, so that it can refuse one that is too long."""
     import openpyxl
 
@@ -26,8 +27,7 @@ def visible_sheets(path: Path, kept: Callable[[Iterable[Row]], list[Row]]) -> li
     try:
         with warnings.catch_warnings(action="ignore"):  # They concern styles, which we do not read.
             shown = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            sheets = [each for each in shown.worksheets if each.sheet_state == "visible"]
-            sheets = [each for each in sheets if kept(_shown_rows(each))]
+            sheets = [each for each in shown.worksheets if kept(_shown_rows(each))]
             typed = openpyxl.load_workbook(io.BytesIO(content))
             return [_sheet(each, typed[each.title], kept) for each in sheets]
     except InputError:
@@ -46,7 +46,9 @@ def _sheet(shown: Any, typed: Any, kept: Callable[[Iterable[Row]], list[Row]]) -
                 cells += [""] * (column - len(cells))
                 cells[column : column + 1] = value
     hidden = [number for number in rows if typed.row_dimensions[number].hidden]
-    return Sheet(shown.title, [Row(*each) for each in rows.items()], hidden)
+    return Sheet(
+        shown.title, [Row(*each) for each in rows.items()], hidden, typed.sheet_state == "visible"
+    )
 
 
 def _shown_rows(shown: Any, typed: Any = None) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from prostate_da.imaging.segments import LESION_NAME
+from prostate_da.imaging.segments import LESION_NAME, is_other_structure
 from prostate_da.scanning.found import FoundExam
 
 _IMAGE_SUFFIX = re.compile(r"\.(nii|nii\.gz|mha|mhd|nhdr|(seg\.)?nrrd)$", re.IGNORECASE)
@@ -40,11 +40,6 @@ _SEGMENT_WORDS = {
     "other zone": r"af?m?s|anterior (fibro ?muscular )?stroma.*|cz|central zone.*",
     "mask": _WORDS_OF_COLUMN["mask"],
 }
-# Named after a lesion or the gland, but not it: `GTV+3mm`, `GTV_LN`, `Tumor bed`. 3+4 is a grade.
-_OTHER_STRUCTURE = re.compile(
-    r"[a-z]\W*\+ *\d|\+ *[\d.]+ *[mc]m|^gtv(n|[\W_]*prostate)"
-    r"|(?<![a-z])([cip]tv|margin|expan[a-z]+|ring|bed|benign|ln|nod(es?|al))(?![a-z])"
-)
 MASK_COLUMNS = ("mask", "zones", "lesions")
 FILL_IN_ONE = "Fill in one, or merge them into one file if each holds a part."
 
@@ -87,7 +82,7 @@ def column_of(name: str) -> tuple[str, str] | None:
 
 def segment_kind(label: str) -> str | None:
     """A key of `_SEGMENT_WORDS`, for a segment's or a label's name."""
-    if _OTHER_STRUCTURE.search(label.lower()):
+    if is_other_structure(label) or "benign" in label.lower():
         return None
     words = " ".join(re.findall("[a-z]+", label.lower()))
     return next((kind for kind, name in _SEGMENT_WORDS.items() if re.fullmatch(name, words)), None)

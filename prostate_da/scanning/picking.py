@@ -184,7 +184,7 @@ def _dwi(group: list[Summary], has_adc: bool, model_b_values: Collection[float])
     b_values = sorted({b for one in group for b in one.images.b_values})
     is_calculated = _is_calculated(group[0])
     told = ["calculated high-b image" if is_calculated else "diffusion"]
-    if b_values == [0] and (is_calculated or _named_b(group[0])):
+    if b_values == [0] and is_calculated:
         b_values = []  # Some scanners mark a calculated image so.
     told += [f"b = {', '.join(f'{b:g}' for b in b_values)}" if b_values else "b not recorded"]
     gives_adc = not has_adc and len(b_values) > 1

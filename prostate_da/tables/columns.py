@@ -29,7 +29,9 @@ _NOT_FEATURE = re.compile(
     re.IGNORECASE,
 )
 # Only in a table to rank. Among a voxel's features, another model's score may have such a name.
-_OUTCOMES = {"cancer", "clinsig", "diagnosis", "outcome", "gleason", "isup", "ggg", "gnd"}
+_OUTCOME = re.compile(
+    r"cancer|cs_?pca|clinsig|diagnosis|outcome|ggg|gnd|(gleason|isup)[ _.]?(score|grade)?"
+)
 _LEAST_NUMBERED_ROWS = 10
 _NUMBER_WITH_ANY_UNIT = r"[\s$€£]*[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?(?:\s*%|\s+[^\d\s]\S*)?\s*"
 
@@ -42,7 +44,8 @@ def is_feature(column: str) -> bool:
 def other_columns(table: pd.DataFrame, ignored: Collection[str]) -> list[str]:
     """Those that are no features by their name or hold no number. `ignored` is in lower case."""
     # Beside a column x, y is a coordinate and not a label.
-    ignored = {*ignored, *_OUTCOMES} | (set() if {"x", "X"} & set(table) else {"y"})
+    ignored = {*ignored} | (set() if {"x", "X"} & set(table) else {"y"})
+    ignored |= set(filter(_OUTCOME.fullmatch, map(str.lower, table)))
     return [
         name
         for name in table

@@ -56,8 +56,9 @@ def _summarised(columns: list[str]) -> str:
 
 def _check_no_total(features: pd.DataFrame) -> None:
     """A spreadsheet's sums may have no word beside them. A few columns are enough to tell."""
-    values = features.iloc[:, :_SUMMED_COLUMNS].to_numpy(float, na_value=np.nan)
-    if values[-1].all() and np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3, atol=0):
+    values = features.iloc[:, :_SUMMED_COLUMNS].to_numpy(float, na_value=0)
+    is_sum = np.isclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3, atol=0) & (values[-1] != 0)
+    if is_sum.mean() > 0.5:
         raise InputError("The last row is the sum of the others; expected a sample", "Delete it.")
 
 

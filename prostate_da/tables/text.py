@@ -14,7 +14,7 @@ from prostate_da.tables.columns import IDENTIFIER_COLUMNS, POSITIONS, is_feature
 
 _NUMBER = r"[+-]?(?:\d+\.?|\d*[.,]\d+)(?:[eE][+-]?\d+)?"
 _MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|mean|average|median|sd|std)( \(.*\))?")
+_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|mean|average)( \(.*\))?")
 _MOST_SUMMARY_ROWS = 8  # Those of pandas' `describe`.
 _MISSING = pyarrow.csv.ConvertOptions().null_values
 
@@ -22,8 +22,6 @@ _MISSING = pyarrow.csv.ConvertOptions().null_values
 def read_csv(path: Path) -> pd.DataFrame:
     head, delimiter = read_rows(path, HEAD_LINES)
     header = _header(head, delimiter)
-    if {len(row.cells) for row in head if row.number > header.number} == {len(header.cells) + 1}:
-        header = Row(header.number, ["", *header.cells])  # R's write.table, above the row names.
     identifiers = [name for name in header.cells if name.strip().lower() in IDENTIFIER_COLUMNS]
     table = _parsed(path, header, delimiter, as_text=identifiers)
     _check_no_summary_row(table)
@@ -107,7 +105,7 @@ def _without_blanks(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_no_summary_row(table: pd.DataFrame) -> None:
-    for name in _text_columns(table):
+    for name in _text_columns(table)[:1]:
         for cell in pd.concat([table[name].head(1), table[name].tail(_MOST_SUMMARY_ROWS)]).dropna():
             if _SUMMARY.fullmatch(cell.strip(" :").lower()) and (table[name] == cell).sum() == 1:
                 raise InputError(

@@ -60,7 +60,8 @@ def _unnamed(count: int) -> tuple[str, ...]:
 
 
 def _column_names(table: Any, side: str) -> tuple[str, ...]:
-    names = tuple(map(str, getattr(table, "column_names", getattr(table, "columns", ()))))
+    is_arrow = hasattr(type(table), "column_names")
+    names = tuple(map(str, table.column_names if is_arrow else getattr(table, "columns", ())))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"The {side} table has more than one column named {quoted(repeated)}",

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from prostate_da.exams.loading import load_exam
+from prostate_da.features import motion
 from prostate_da.features.motion import without_motion
 from prostate_da.features.plane import WorkingPlane
 from prostate_da.manifest.reading import read_manifest
@@ -32,7 +33,8 @@ def test_a_clear_move_is_undone_whatever_the_contrast(rows, columns):
 
 
 @pytest.mark.parametrize(("slices", "rows"), [(1, 0), (-1, 0), (1, 7)])
-def test_a_move_between_slices_is_undone(slices, rows):
+def test_a_move_between_slices_is_undone(slices, rows, monkeypatch):
+    monkeypatch.setattr(motion, "LEAST_MASK_SLICES", 4)
     adc = 3000 - T2
     images = {"t2": T2, "adc": moved(adc, rows, 0, slices), "dwi": moved(T2**2, rows, 0, slices)}
     still, moved_mm = without_motion(images, PLANE, [])

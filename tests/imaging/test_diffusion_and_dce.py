@@ -304,7 +304,7 @@ def test_unusable_times_are_never_replaced_by_a_guess(tmp_path, sidecar, told):
         read_dynamic(Source(write_volume(tmp_path / "dce.nii.gz", SERIES)), [])
 
 
-@pytest.mark.parametrize("listed", ["800 800 800 800", "800 400 100 0"])
+@pytest.mark.parametrize("listed", ["800 800 800 800", "1400 800 100 0"])
 def test_a_bright_image_cannot_have_the_highest_b_value(tmp_path, listed):
     decay = np.exp(-0.0013 * np.array([0, 100, 400, 800]))
     path = write_volume(tmp_path / "dwi.nii", Volume(SERIES.data * decay, SERIES.grid))

@@ -49,9 +49,14 @@ def test_cells_that_changed_rows_are_a_warning_if_files_are_named_after_cases(ex
         ("a", "the mask file is named after another exam, b"),
         ("b", "the mask file is named after another exam, a"),
     ]
-    assert quick_findings([replace(exam, patient="one") for exam in exams]) == []
     renamed = [replace(exam, case=case) for exam, case in zip(exams, "cde", strict=True)]
     assert quick_findings(renamed) == []
+
+
+def test_two_sites_may_number_their_files_alike(exams, tmp_path):
+    for name in "t2", "gland":
+        (tmp_path / f"other_a_{name}.nii").touch()
+    assert quick_findings([*exams, replace(record("other_a", folder=tmp_path), case="d")]) == []
 
 
 def test_a_cell_copied_down_or_across_is_a_warning(exams):

@@ -97,7 +97,7 @@ def test_a_formula_never_calculated_is_not_a_blank_cell(tmp_path):
 
 def test_a_merged_cell_holds_for_each_of_its_rows_and_hidden_rows_are_told(tmp_path):
     book = openpyxl.Workbook()
-    rows = "patient case scanner lesions", "p a 3T none", "- b 3T", "q c 3T"
+    rows = "patient case scanner lesions t2", "p a 3T none", "- b 3T", "q c 3T"
     for row in rows:
         book.active.append(row.split())
     book.active.merge_cells("A2:A3")

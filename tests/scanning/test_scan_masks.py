@@ -26,9 +26,11 @@ def test_segments_fill_the_mask_columns(home, contours):
 
 def test_margins_and_other_structures_named_after_a_lesion_or_the_gland_are_left_out(home):
     others = ["GTV+3mm", "GTV1+5 mm", "GTVn", "DIL_PTV", "Tumor bed", "Prostate+5", "Prostate_03"]
-    add_segmentation(home, 90, ["Prostate", "GTV", "Tumor GS 3+4", *others], contours=True)
+    lesions = ["GTVnew", "Tumor GS 3+4", "Lesion (positive margin)"]
+    add_segmentation(home, 90, ["Prostate", *lesions, *others], contours=True)
     exam = scanned(home.parent)[0]["p1"]
-    assert (exam.mask.selector, exam.lesions.selector) == ("Prostate", "GTV+3")
+    assert exam.mask.selector == "Prostate"
+    assert exam.lesions.selector == "GTVnew+3+Lesion (positive margin)"
 
 
 def test_a_gland_made_of_zones_has_its_stroma(home):

@@ -19,7 +19,7 @@ from prostate_da.imaging.dicom.planes import (
     plane_spacing_mm,
     slice_step_mm,
 )
-from prostate_da.imaging.dicom.traced import near_outline, traced_pixel_mm
+from prostate_da.imaging.dicom.traced import near_outline
 from prostate_da.imaging.guards import COPY_AGAIN
 from prostate_da.imaging.segments import Segment
 from prostate_da.imaging.volume import Grid
@@ -65,8 +65,7 @@ def structure_drawing(
     contours: dict[int, list[Contour]],
     reference: Grid,
     findings: list[Finding],
-    *,
-    traced: bool,
+    rim_mm: float,
 ) -> Drawing | None:
     """None for a structure with no contour. Each has its own planes, as on the T2 or the ADC."""
     if not contours.get(segment.number):
@@ -84,7 +83,6 @@ def structure_drawing(
         )
         findings.append(Finding("warning", message, "Outline it on every slice."))
     points_mm = np.concatenate([outline.points_mm for outline in outlines])
-    rim_mm = traced_pixel_mm([each for _, each in outlines], reference) / 2 if traced else 0.0
     reaches_mm = (
         np.array(list(product((-1, 1), repeat=3))) * [rim_mm, rim_mm, spacing_mm / 2] @ axes
     )

@@ -13,22 +13,26 @@ from prostate_da.imaging.volume import Grid
 
 _WHOLE_WITHIN = 0.02
 _LARGEST_PIXEL_MM = 3.0
+_LEAST_STEP_LENGTHS = 3  # A box or an octagon could be drawn on larger pixels as well.
 
 
-def is_traced(rtstruct: Dataset) -> bool:
-    return tags.text(rtstruct, "ManufacturerModelName") == "rt-utils"
+def traced_rim_mm(rtstruct: Dataset, outlines: Sequence[np.ndarray], reference: Grid) -> float:
+    """Half a pixel of the image that was traced; 0 for any other file.
 
-
-def traced_pixel_mm(outlines: Sequence[np.ndarray], reference: Grid) -> float:
-    """The file does not say, but each step of an outline is whole pixels, straight or diagonal."""
+    The file does not state the pixel's size, but each step is whole pixels, straight or diagonal.
+    """
+    if tags.text(rtstruct, "ManufacturerModelName") != "rt-utils" or not outlines:
+        return 0.0
     steps_mm = np.concatenate([np.diff(each, axis=0) for each in outlines])
+    lengths_mm = np.setdiff1d(np.linalg.norm(steps_mm, axis=1).round(2), 0)
     steps = np.linalg.solve(reference.affine[:3, :3], steps_mm.T)
-    if np.abs(steps - steps.round()).max() > _WHOLE_WITHIN:
-        lengths_mm = np.linalg.norm(steps_mm, axis=1)
-        return float(lengths_mm[lengths_mm > 0].min(initial=_LARGEST_PIXEL_MM))
-    are_boxes = all(len(each) <= 4 for each in outlines)  # A square would pass for 2 × 2 pixels.
-    multiple = 1 if are_boxes else np.gcd.reduce(steps.round().astype(int), axis=None)
-    return float(multiple * reference.spacing_mm.min())
+    if len(lengths_mm) < _LEAST_STEP_LENGTHS:
+        pixel_mm = reference.spacing_mm.min()
+    elif np.abs(steps - steps.round()).max() < _WHOLE_WITHIN:
+        pixel_mm = reference.spacing_mm.min() * np.gcd.reduce(steps.round().astype(int), axis=None)
+    else:
+        pixel_mm = lengths_mm[0]
+    return min(float(pixel_mm), _LARGEST_PIXEL_MM) / 2
 
 
 def near_outline(points: np.ndarray, corners: np.ndarray, reach_mm: float) -> np.ndarray:
