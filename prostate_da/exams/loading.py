@@ -16,6 +16,7 @@ from prostate_da.exams.margin import automatic_mask_findings, is_automatic, marg
 from prostate_da.exams.masks import read_gland, read_lesions, read_zones
 from prostate_da.exams.outlines import Outlines
 from prostate_da.exams.placing import Placed, cut_to, place_image
+from prostate_da.exams.stacked import require_unstacked
 from prostate_da.imaging import diffusion, geometry
 from prostate_da.imaging.read import read_3d, read_diffusion, read_dynamic, read_volume
 from prostate_da.imaging.resample import resample
@@ -176,6 +177,7 @@ def _diffusion_around(
     source: Source, grid: Grid, findings: list[Finding]
 ) -> tuple[Volume, np.ndarray | None]:
     dwi, b_values = read_diffusion(source, findings)
+    require_unstacked(dwi)
     return geometry.cropped(dwi, geometry.box_around(dwi.grid, geometry.corners_mm(grid))), b_values
 
 

@@ -29,6 +29,7 @@ _MM_PER_UNIT = {
     **dict.fromkeys(("m", "meter", "metre"), 1000.0),
     **dict.fromkeys(("um", "µm", "μm", "micron", "micrometer", "micrometre"), 0.001),
 }
+_UNEVEN_KEY, _MOST_UNEVEN_MM = "ITK_non_uniform_sampling_deviation", 1.0
 _NO_LENGTHS = {"s", "ms", "sec", "msec", "second", "pixel", "voxel", "none", "unknown"}
 
 
@@ -46,6 +47,7 @@ def read_itk(path: Path, findings: list[Finding]) -> Volume:
             )
         if header.startswith(b"NRRD") and not _HAS_DIRECTIONS.search(header):
             findings.append(unoriented("no space directions"))
+        _require_even_slices(reader)
         data = _voxels(reader, header, stored, findings)
         data = np.moveaxis(data, -1, 0).T if components > 1 else data.T
         if len(size) == 2:
@@ -69,6 +71,17 @@ def detached_data_files(path: Path) -> list[Path]:
     return (
         [path.parent / os.fsdecode(line[1])] if line and not _NO_FILE_NAME.search(line[1]) else []
     )
+
+
+def _require_even_slices(reader: Any) -> None:
+    """ITK spreads any DICOM slices evenly from the first to the last, and records by how much."""
+    off_mm = float(reader.GetMetaData(_UNEVEN_KEY)) if reader.HasMetaDataKey(_UNEVEN_KEY) else 0.0
+    if off_mm > _MOST_UNEVEN_MM:
+        raise InputError(
+            f"its header says that its slices were up to {off_mm:.1f} mm out of step when it was "
+            "converted: one was missing, or several b-values or time points were stacked",
+            "Give the DICOM series itself, or convert it with dcm2niix.",
+        )
 
 
 def _voxels(reader: Any, header: bytes, stored: bytes, findings: list[Finding]) -> np.ndarray:

@@ -15,6 +15,7 @@ _MOST_LABELS = 100
 _LARGEST_LABEL = 65_535
 # Soft masks run to 100 or to 255. True labels are regions, in which few neighbours differ.
 _LEAST_SOFT_VALUE, _LEAST_SOFT_VALUES, _MOST_DIFFERING_NEIGHBOURS = 50, 4, 1 / 3
+_LEAST_RIMMED_VALUES, _LEAST_RIM_SHARE = 3, 0.95
 _THRESHOLD_IT = "Threshold it, and resample masks with nearest-neighbour interpolation."
 
 
@@ -23,6 +24,12 @@ def picked_values(volume: Volume, selector: str, findings: list[Finding]) -> Vol
         if volume.data.max() >= _LEAST_SOFT_VALUE and _is_soft(volume):
             message = f"the mask fades at its edge, through {_values_in(volume.data)}"
             raise InputError(f"{message}; expected labels", _THRESHOLD_IT)
+        if rim := _rim_value(volume.data):
+            message = (
+                f"its value {rim} only rims higher ones, as after interpolation or in a sum of "
+                "several readers, yet counts as much"
+            )
+            findings.append(Finding("warning", message, "Pick the values that count, as in #2+3."))
         return volume
     if not VALUES.fullmatch(selector):
         raise InputError(
@@ -70,6 +77,20 @@ def _is_soft(volume: Volume) -> bool:
     return len(np.unique(lower[off_core])) >= _LEAST_SOFT_VALUES and bool(
         np.mean((lower != higher)[off_core]) > _MOST_DIFFERING_NEIGHBOURS
     )
+
+
+def _rim_value(data: np.ndarray) -> int:
+    """The lowest of three or more labels, if nearly all of it touches a higher one; else 0."""
+    if data.max() < _LEAST_RIMMED_VALUES:
+        return 0
+    data = data[nonzero_box(data)]
+    values = np.flatnonzero(np.bincount(data.ravel())[1:]) + 1
+    if len(values) < _LEAST_RIMMED_VALUES:
+        return 0
+    from scipy.ndimage import maximum_filter
+
+    touches = maximum_filter(data, 3)[data == values[0]] > values[0]
+    return int(values[0]) if touches.mean() > _LEAST_RIM_SHARE else 0
 
 
 def _values_in(data: np.ndarray) -> str:

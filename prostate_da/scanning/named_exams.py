@@ -24,6 +24,7 @@ def named_exams(
     """An exam for each file named as a T2, unless it was converted from an earlier exam's."""
     cases, homes = {name_key(exam.case) for exam in earlier}, _dicom_homes(earlier)
     t2_files = _one_t2_an_exam(named)
+    t2_folders = {file.folder for file in t2_files}
     counts = Counter(name_key(file.case) for file in t2_files)
     patients = Counter(_patient(file, root, _DATE) for file in t2_files)
     for t2 in t2_files:
@@ -41,6 +42,8 @@ def named_exams(
             exam.warn(message, "If they are one patient's visits, give them one patient cell.")
         exam.choose("t2", t2.path)
         elsewhere = named.of_case(case) if counts[name_key(case)] == 1 else []
+        # Among other exams' T2s, a file of the same name may only share its series number.
+        elsewhere = [f for f in elsewhere if f.folder == t2.folder or f.folder not in t2_folders]
         choose_named(exam, named.in_folder(t2.folder, t2.owner) + elsewhere)
         name_scanner_from_file(exam, t2.path)
         yield exam

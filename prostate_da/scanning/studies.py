@@ -26,6 +26,11 @@ from prostate_da.scanning.picking import (
 from prostate_da.scanning.summary import Summary, summarise
 
 _Study = list[Summary]
+_NO_UID = Finding(
+    "warning",
+    "some images have no SeriesInstanceUID, so their series cannot be told apart",
+    "Have the anonymiser replace UIDs, not remove them, or name each series' folder in a manifest.",
+)
 
 
 def dicom_exams(
@@ -42,7 +47,7 @@ def dicom_exams(
     findings += map(as_skipped, dict.fromkeys(skipped))
     tree = _Tree(root, series, [Path(one.file) for one in skipped if one.severity == "error"])
     studies = [study for study in _studies(series) if not tree.folders_of(study) & taken]
-    findings += _strays(series)
+    findings += _strays(series) + [_NO_UID] * any(not one.uid for one in series)
     exams = []
     for study, case in zip(studies, _cases(studies), strict=True):
         exam = FoundExam("DICOM", case, study[0].patient or case)

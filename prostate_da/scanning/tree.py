@@ -44,7 +44,7 @@ def find_exams(
     exams += dicom_exams(root, files, named, taken, findings, model_b_values)
     exams += list(named_exams(root, named, exams, findings))
     if not exams:
-        raise _nothing_found(folder, findings)
+        raise _nothing_found(folder, findings + unused_images(root, loose, named, [], set()))
     _make_cases_distinct(exams)
     link_prostatex(exams, files)
     for exam in exams:

@@ -3,6 +3,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from prostate_da.errors import InputError
 from prostate_da.imaging.labels import read_labels
@@ -173,3 +174,12 @@ def test_values_of_a_label_image_are_picked_by_number(tmp_path):
 def test_what_is_no_mask_is_refused_with_its_values(tmp_path, data, told):
     with pytest.raises(InputError, match=told):
         labels_of(write_volume(tmp_path / "a.nii", Volume(data, GRID)))
+
+
+def test_small_labels_that_were_interpolated_get_a_warning(tmp_path):
+    zoomed = ndimage.zoom(3 * LESION.astype(np.uint8), (3, 3, 1), order=1)
+    grades = np.select([LESION, GLAND, np.roll(LESION, -11, 0)], [3, 1, 2]).astype(np.uint8)
+    for data, expected in (zoomed, ["its value 1 only rims"]), (grades, []):
+        path = write_volume(tmp_path / "mask.nii", Volume(data, oblique_grid(data.shape)))
+        read_labels(Source(path), GRID, findings := [])
+        assert [each.message[:21] for each in findings] == expected

@@ -36,6 +36,13 @@ def test_the_plane_in_a_t2s_name_is_no_case(tmp_path, name):
     assert set(files_of(scanned(tmp_path)[0]["p1"])) == {"t2", "adc", "dwi", "mask"}
 
 
+def test_a_series_number_does_not_join_the_files_of_two_exams(tmp_path):
+    touch(tmp_path, "a/4_t2.nii", "a/7_adc.nii", "b/7_t2.nii")
+    exams, warnings = scanned(tmp_path)
+    assert files_of(exams["7"]) == {"t2": "7_t2.nii"}
+    assert "a/7_adc.nii" in warnings
+
+
 def test_simulated_exams_do_not_pass_for_real_ones(tmp_path):
     simulate(tmp_path, exams=(1, 1)).unlink()
     touch(tmp_path, "p1/t2.nii")
