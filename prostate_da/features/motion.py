@@ -133,9 +133,8 @@ class _ShiftSearch:
 
     def _information(self, binned: np.ndarray, slices: int, shifts: np.ndarray) -> np.ndarray:
         reach = int(np.abs(shifts).max())
-        padded = np.pad(
-            _shifted(binned, [slices]), ((0, 0), (reach, reach), (reach, reach)), "edge"
-        )
+        binned = _shifted(binned, [slices])
+        padded = np.pad(binned, ((0, 0), (reach, reach), (reach, reach)), "edge")
         starts = np.ravel_multi_index(self._voxels, padded.shape).astype(np.uint64)
         counts = np.zeros((len(shifts), BINS, BINS), np.int32)
         offsets = (shifts + reach) @ [padded.shape[2], 1]

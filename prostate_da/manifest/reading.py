@@ -140,11 +140,7 @@ def _columns(header: Row) -> list[str]:
 def _meant_column(column: str) -> str | None:
     if _PATIENT_ID.fullmatch(column):
         return "patient"
-    stem = re.sub(
-        r"(?<=.{2})_?(path|file|filename|dir|folder|id|name|map|mask|seg)s?$",
-        "",
-        column,
-    )
+    stem = re.sub(r"(?<=.{2})_?(path|file|filename|dir|folder|id|name|map|mask|seg)s?$", "", column)
     names = {name: name for name in COLUMNS} | _SYNONYMS
     near = get_close_matches(stem, names, n=1, cutoff=0.75)
     return names[near[0]] if near else None

@@ -71,15 +71,10 @@ def _cleaned(cell: str) -> str:
 
 
 def _manifest_sheet(path: Path, columns: Collection[str], findings: list[Finding]) -> list[Row]:
-    def names(sheet: Sheet, these: Collection[str], at_least: int) -> bool:
-        return any(
-            _known_count(row.cells, these) >= at_least for row in sheet.rows[:MAX_TITLE_ROWS]
-        )
-
     sheets = filled_sheets(path, _filled)
-    manifests = [sheet for sheet in sheets if names(sheet, columns, 3)]
+    manifests = [sheet for sheet in sheets if _most_named(sheet, columns) > 2]
     # Beside the manifest, a workbook may hold clinical data, or a hidden copy.
-    manifests = [sheet for sheet in manifests if names(sheet, ["t2"], 1)] or manifests
+    manifests = [sheet for sheet in manifests if _most_named(sheet, ["t2"])] or manifests
     manifests = [sheet for sheet in manifests if sheet.is_visible] or manifests
     if len(manifests) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in manifests)
@@ -93,3 +88,7 @@ def _manifest_sheet(path: Path, columns: Collection[str], findings: list[Finding
         message = f"these rows are hidden or filtered out, but are read: {listed(map(str, hidden))}"
         findings.append(Finding("warning", message, "Delete a row to leave its exam out."))
     return rows
+
+
+def _most_named(sheet: Sheet, columns: Collection[str]) -> int:
+    return max(_known_count(row.cells, columns) for row in sheet.rows[:MAX_TITLE_ROWS])
