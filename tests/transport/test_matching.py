@@ -54,7 +54,7 @@ def test_one_row_takes_the_row_nearest_the_centre():
 
 def test_frames_give_positions_whatever_their_index_and_column_order():
     source, target = two_domains()
-    frames = [pd.DataFrame(table, columns=list("abcdefghij")) for table in (source, target)]
+    frames = [pd.DataFrame(table, columns=list("abcdefghmn")) for table in (source, target)]
     frames[1] = frames[1].iloc[:, ::-1].set_axis(np.arange(len(target))[::-1])
     np.testing.assert_array_equal(match_samples(*frames), match_samples(source, target))
 

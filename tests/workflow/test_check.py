@@ -24,8 +24,9 @@ def write_exam(home, b_value=800):
     zones[:, 8:] *= 2
     for name, labels in (("mask", gland), ("zones", zones), ("lesions", lesion)):
         write_volume(home / f"{name}.nii", Volume(labels, GRID))
-    for name in ("t2", "adc", "dwi"):
+    for name in ("t2", "adc"):
         write_volume(home / f"{name}.nii", random_volume(GRID, seed=ord(home.name[0])))
+    write_volume(home / "dwi.nii", random_volume(GRID))
     (home / "dwi.bval").write_text(str(b_value))
     times_s = np.arange(0.0, 300, 10)
     curve = 2 - np.exp(-np.maximum(times_s - 30, 0) / 20)
@@ -85,6 +86,11 @@ def test_files_are_read_even_where_the_t2_or_the_mask_fails(manifest):
 def test_a_dce_that_a_run_would_refuse_is_an_error(manifest):
     write_json(manifest.parent / "b/dce.json", {"FrameTimesStart": list(range(30))})
     assert faulty_files(manifest) == ["b/dce.nii"]
+
+
+def test_an_image_that_rises_with_adc_is_doubted_though_its_b_value_is_high(manifest):
+    shutil.copy(manifest.parent / "b/adc.nii", manifest.parent / "b/dwi.nii")
+    assert ["rises with ADC" in each.message for each in check(manifest).findings] == [True]
 
 
 def test_differing_b_values_are_a_warning(manifest):
