@@ -184,3 +184,8 @@ def test_an_unknown_format_lists_the_known_ones(tmp_path):
 def test_row_names_and_a_failed_first_row_as_r_writes_them(tmp_path):
     table = read_text(tmp_path, ",a,b,é\np,NA,NA,NA\nq,1.5,-2,300.25\nr,0.1,4e-7,6\n")
     assert_is_the_table(table.iloc[1:, 1:])
+
+
+def test_a_summary_row_may_be_marked_in_any_text_column(tmp_path):
+    with pytest.raises(InputError, match="marked 'Mean'"):
+        read_text(tmp_path, "site,case,a,b\nx,p,1,2\nx,q,3,4\nx,Mean,2,3\n")

@@ -105,8 +105,10 @@ def _without_blanks(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_no_summary_row(table: pd.DataFrame) -> None:
-    for name in _text_columns(table)[:1]:
-        for cell in pd.concat([table[name].head(1), table[name].tail(_MOST_SUMMARY_ROWS)]).dropna():
+    for position, name in enumerate(_text_columns(table)):
+        # Further from the end, such a word in a later column is as likely a sample's own value.
+        ends = [table[name].head(1), table[name].tail(_MOST_SUMMARY_ROWS)]
+        for cell in (table[name].tail(3) if position else pd.concat(ends)).dropna():
             if _SUMMARY.fullmatch(cell.strip(" :").lower()) and (table[name] == cell).sum() == 1:
                 raise InputError(
                     f"A row is marked {cell!r}; expected only samples",
