@@ -2,12 +2,12 @@
 
 from prostate_da.errors import Finding, InputError
 from prostate_da.features.profile import ADC_LEVEL, DWI_BRIGHTNESS, Profile, correlation
+from prostate_da.imaging.diffusion import MIN_PROSTATE_B
 
 # Below this b-value, in s/mm², the signal follows T2 and perfusion more than diffusion.
 LEAST_HIGH_B = 200
 # With ADC, in real glands: 0.48 to 0.85 up to b = 100, and at most 0.24 from b = 800.
 LOW_B_CORRELATION = 0.45
-_SURELY_HIGH_B = 750
 _REMEDY = "Name the image of a high b-value under dwi. Put any other in a column image_<name>."
 
 
@@ -23,7 +23,7 @@ def low_b_findings(profile: Profile, b_value: float | None) -> list[Finding]:
     if b_value is not None and b_value < LEAST_HIGH_B and (b_value or looks_low):
         message = f"the dwi's highest b-value is {b_value:.0f}; expected at least {LEAST_HIGH_B}"
         raise InputError(message, _REMEDY)
-    if looks_low and (b_value is None or b_value >= _SURELY_HIGH_B):
+    if looks_low and (b_value is None or b_value >= MIN_PROSTATE_B):
         return [Finding("warning", "the dwi rises with ADC, as one of a low b-value does", _REMEDY)]
     if b_value == 0 and ADC_LEVEL not in profile:
         return [Finding("warning", "the dwi is marked as b = 0", _REMEDY)]

@@ -18,9 +18,9 @@ LEAST_MOVE_MM = 2.6
 # The evidence is clear if the match is at most these shares of the way from the usual shift's to
 # the best: as the images lie, and at any shift that is far from the best.
 MOST_IN_PLACE, MOST_ELSEWHERE = 0.5, 0.65
-FAR_MM = 4.0
 # The same, for the best match in the T2's own slice. It is 0.75 or more in real exams as they lie.
 MOST_IN_OWN_SLICE = 0.65
+FAR_MM = 4.0
 LEAST_PEAK = 0.8  # Over the usual match, as a share of it. Unrelated images stay below this.
 LEAST_PEAK_IN_OTHER_SLICE = 1.2  # More slices give chance more tries. Real exams have 1.4 or more.
 LEAST_MASK_SLICES = 5  # Fewer may well match their neighbours better.

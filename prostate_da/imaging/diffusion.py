@@ -2,6 +2,8 @@
 
 import numpy as np
 
+# PI-RADS asks for b = 800 or more, and some scanners report a little less.
+MIN_PROSTATE_B = 750
 # Above this b-value the decay is no longer a single exponential, and a fit reads too low.
 _HIGHEST_B_FOR_ADC = 1000.0
 _TYPICAL_GLAND_ADC = 1300.0

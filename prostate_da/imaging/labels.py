@@ -118,7 +118,8 @@ def _filled(
             findings.append(empty_segment(segment))
         elif (inside := drawing.fill(grid)).any():
             data[inside] = label
-            lesions |= {segment: inside} if segment.is_lesion else {}
+            if segment.is_lesion:
+                lesions[segment] = inside
         else:
             raise InputError(
                 f"{segment.name!r} encloses no voxel of the T2: it is smaller than one, or its "

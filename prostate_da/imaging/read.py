@@ -178,7 +178,8 @@ def _read(source: Source, findings: list[Finding], *, adc: bool = False) -> _Ima
         if stored_as == "dicom":
             stack = select_stack(source, found, adc=adc)
             image = _Image(stack_volume(stack), stack.b_values, stack.times_s, stack.is_ordered)
-            found += [_LOSSY] if stack.slices[0][0].is_lossy else []
+            if stack.slices[0][0].is_lossy:
+                found.append(_LOSSY)
         else:
             volume = (read_nifti if stored_as == "nifti" else read_itk)(source.path, found)
             image = _Image(_numbered_volume(volume, source.selector) if source.selector else volume)

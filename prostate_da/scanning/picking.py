@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from prostate_da.imaging.dicom.kinds import MIN_T2_REPETITION_MS, same_setting
-from prostate_da.imaging.diffusion import same_b_value
+from prostate_da.imaging.diffusion import MIN_PROSTATE_B, same_b_value
 from prostate_da.scanning.summary import Summary
 
 MIN_T2_ECHO_MS = 60
 MIN_DIFFUSION_B = 40
-# PI-RADS asks for 2.5 mm and b = 800. Coarser diffusion images are mostly of the whole pelvis.
-MAX_DWI_PIXEL_MM, MIN_PROSTATE_B = 2.9, 750
+# PI-RADS asks for 2.5 mm. Coarser diffusion images are mostly of the whole pelvis.
+MAX_DWI_PIXEL_MM = 2.9
 # A T2 that covers less of what its repeats cover was stopped early.
 MIN_T2_COVERAGE = 0.75
 MAX_DCE_ECHO_MS = 20

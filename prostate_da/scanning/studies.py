@@ -46,8 +46,11 @@ def dicom_exams(
     series = _summaries(files, skipped)
     findings += map(as_skipped, dict.fromkeys(skipped))
     tree = _Tree(root, series, [Path(one.file) for one in skipped if one.severity == "error"])
-    studies = [study for study in _studies(series) if not tree.folders_of(study) & taken]
-    findings += _strays(series) + [_NO_UID] * any(not one.uid for one in series)
+    with_mr = _studies(series)
+    findings += _strays(series, with_mr)
+    if any(not one.uid for one in series):
+        findings.append(_NO_UID)
+    studies = [study for study in with_mr if not tree.folders_of(study) & taken]
     exams = []
     for study, case in zip(studies, _cases(studies), strict=True):
         exam = FoundExam("DICOM", case, study[0].patient or case)
@@ -140,14 +143,14 @@ def _studies(series: list[Summary]) -> list[_Study]:
     return sorted(with_mr, key=lambda s: (s[0].patient, s[0].studied_at, s[0].study))
 
 
-def _strays(series: list[Summary]) -> list[Finding]:
-    with_mr = {(one.patient, one.study) for one in series if one.modality == "MR"}
+def _strays(series: list[Summary], studies: list[_Study]) -> list[Finding]:
+    in_a_study = {one for study in studies for one in study}
     message = "this segmentation is not used, as its patient and study have no MR images"
     remedy = "If it is drawn on an exam here, name it in the manifest."
     return [
         Finding("warning", message, remedy, file=str(one.files[0]))
         for one in series
-        if one.modality in segments.MODALITIES and (one.patient, one.study) not in with_mr
+        if one.modality in segments.MODALITIES and one not in in_a_study
     ]
 
 

@@ -34,13 +34,14 @@ def read_feature_pair(
             features = table.drop(columns=others)
             # pyradiomics keeps a row for each case on which it failed.
             is_blank = features.isna().all(axis="columns")
-            _check_shape(features[~is_blank] if features.size else features)
-            _check_no_total(features[~is_blank])
+            samples = features[~is_blank]
+            _check_shape(samples if features.size else features)
+            _check_no_total(samples)
         if is_blank.any():
             rows = listed(str(row + 1) for row in features.index[is_blank])
             message = f"Left out, as they hold no feature: data rows {rows}"
             findings.append(Finding("warning", message, file=str(path)))
-        kept.append(features[~is_blank])
+        kept.append(samples)
         left_out += others
     if left_out:
         findings.append(Finding("note", f"Left out, as not features: {_summarised(left_out)}"))

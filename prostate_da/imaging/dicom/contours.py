@@ -160,8 +160,9 @@ def _fill(
         is_xor = all(outline.kind == _XOR for outline in in_plane)
         fills = turns % 2 == 1
         inside[near] = np.logical_xor.reduce(fills) if is_xor else _union_with_holes(fills)
-        for _, points in in_plane if rim_mm else ():
-            inside[near] |= near_outline(centres[near], points @ axes.T, rim_mm)
+        if rim_mm:
+            for _, points in in_plane:
+                inside[near] |= near_outline(centres[near], points @ axes.T, rim_mm)
         enclosed += int(turns.any(axis=0).sum())
     if inside.any() and enclosed and (share := 1 - inside.sum() / enclosed) > _MOST_CANCELLED_SHARE:
         message = f"outlines within others are holes, and take {share:.0%} of {segment.name!r}"
