@@ -17,6 +17,7 @@ from prostate_da.manifest.records import ExamRecord
 
 NOISE_IN_SD = 2.0
 MOVE_MM = 6.0
+FADED_GAIN = 0.25
 COIL_BEHIND_GLAND_MM, COIL_RADIUS_MM = 5.0, 18.0
 DIFFUSION_PIXEL_MM = 2.0
 T1S = "image_t1", "image_t1_post"
@@ -83,6 +84,13 @@ def shaded(each: Acquired) -> np.ndarray:
     return each.image / (1 + (forward_mm**2 + aside_mm**2) / COIL_RADIUS_MM**2)
 
 
+def faded(each: Acquired) -> np.ndarray:
+    """As beside a hip implant, on either side."""
+    gland = np.nonzero(each.anatomy.mask)[2]
+    aside = (np.arange(each.image.shape[2]) - gland.mean()) / gland.std()
+    return each.image * np.interp(each.rng.choice([-1, 1]) * aside, [-1.5, 0.5], [FADED_GAIN, 1])
+
+
 def moved(each: Acquired) -> np.ndarray:
     angle = each.rng.uniform(0, 2 * np.pi)
     move_mm = MOVE_MM * np.array([0, np.cos(angle), np.sin(angle)])
@@ -128,6 +136,7 @@ CHANGES = {
         Change("noisy ADC", [(noisy, ADC)], destroys=True),
         Change("T2 sharpened", [(sharpened, T2)]),
         Change("endorectal shading", [(shaded, T2 + DWI)]),
+        Change("high b faded on one side", [(faded, DWI)]),
         Change("diffusion moved 6 mm", [(moved, DIFFUSION)]),
         Change("diffusion moved two slices", [(moved_two_slices, DIFFUSION)]),
         Change("high b inverted and diffusion moved", [(inverted, DWI), (moved, DIFFUSION)]),

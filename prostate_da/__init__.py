@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.5"
+__version__ = "0.4.6"
 
 # Loaded on first use, so that `--help` and the selector do not pay for the imaging libraries.
 _HOME_MODULE = {

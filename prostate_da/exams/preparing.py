@@ -6,11 +6,11 @@ import numpy as np
 
 from prostate_da.errors import Finding, located
 from prostate_da.exams.exam import Anatomy, Exam
-from prostate_da.exams.fading import fading_findings
 from prostate_da.exams.loading import load_exam
 from prostate_da.exams.low_b import low_b_findings
 from prostate_da.features.corrections import Correction, corrected
 from prostate_da.features.dce import analyse_dce
+from prostate_da.features.fading import find_fade
 from prostate_da.features.images import WorkingImages
 from prostate_da.features.motion import without_motion
 from prostate_da.features.plane import WorkingPlane
@@ -91,12 +91,16 @@ def from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
     moved_mm: dict[str, float] = {}
     if recipe.register:
         images, moved_mm = without_motion(images, plane, findings)
+    if fade := find_fade(images, plane):
+        findings.append(fade.finding)
+        if recipe.register:
+            images["dwi"] = images["dwi"] / fade.gain
     shown = dict(images)
     if exam.dce_times_s is not None:
         shown["dce"] = images["dce"][..., -1]
         images["dce"], curves = analyse_dce(images["dce"], exam.dce_times_s, plane.mask, findings)
     profile = image_profile(shown, plane.mask)
-    findings += low_b_findings(profile, exam.b_value) + fading_findings(images, plane.mask)
+    findings += low_b_findings(profile, exam.b_value)
     return PreparedExam(
         replace(anatomy, adc=None),
         profile,

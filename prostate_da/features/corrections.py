@@ -91,14 +91,20 @@ def shading_terms(mask: np.ndarray) -> list[np.ndarray]:
 def log_signal_model(values: Images, terms: Sequence[np.ndarray], sequence: str) -> np.ndarray:
     """The coefficients of the shading terms and of ADC, which stands for the kind of tissue.
 
-    They are 0 for an image that is no magnitude, such as a subtraction.
+    They are 0 for an image that is no magnitude.
     """
-    signal = values[sequence].astype(float)
-    if np.quantile(signal, 0.25) <= 0:
+    if (signal := log_signal(values[sequence])) is None:
         return np.zeros(len(terms) + 1)
-    log_signal = np.log(np.maximum(signal, _LEAST_SHARE_OF_MEDIAN * np.median(signal)))
     design = np.column_stack([*terms, values.get("adc", 0 * signal), np.ones(len(signal))])
-    return np.linalg.lstsq(design, log_signal, rcond=None)[0][:-1]
+    return np.linalg.lstsq(design, signal, rcond=None)[0][:-1]
+
+
+def log_signal(values: np.ndarray) -> np.ndarray | None:
+    """None for an image that is no magnitude, such as a subtraction."""
+    signal = values.astype(float)
+    if np.quantile(signal, 0.25) <= 0:
+        return None
+    return np.log(np.maximum(signal, _LEAST_SHARE_OF_MEDIAN * np.median(signal)))
 
 
 def logarithm(values: np.ndarray) -> np.ndarray:
