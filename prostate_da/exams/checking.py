@@ -1,6 +1,5 @@
 """All that is wrong with one exam. Where loading stops at a fault, this goes on to the next."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -33,9 +32,8 @@ class CheckedExam:
     profile: Profile
 
     def facts(self) -> ExamFacts:
-        t2_hash = hashlib.sha256(self.anatomy.t2.tobytes()).hexdigest()
         has_cancer = None if self.lesions is None else bool(self.lesions.any())
-        return ExamFacts(t2_hash, self.b_value, has_cancer)
+        return ExamFacts(self.anatomy.t2_hash, self.b_value, has_cancer)
 
 
 def check_exam(record: ExamRecord, findings: list[Finding]) -> CheckedExam | None:

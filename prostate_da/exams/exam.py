@@ -21,7 +21,7 @@ class Anatomy:
     order, however the files were stored. `t2_grid` is the whole T2 as stored. `image_numbers`
     has each slice's DICOM series and image number. `adc` is there, within the mask, if the
     features use it. `margin_ceiling` is the highest score that each voxel outside the mask may get,
-    where the search goes beyond it.
+    where the search goes beyond it. `t2_hash` is the same for any copy of the T2's pixels.
     """
 
     t2_grid: Grid
@@ -32,6 +32,7 @@ class Anatomy:
     image_numbers: np.ndarray | None = None
     adc: np.ndarray | None = None
     margin_ceiling: np.ndarray | None = None
+    t2_hash: str = ""
 
     @property
     def mask_mm3(self) -> float:

@@ -1,5 +1,6 @@
 """From a manifest row to an exam in memory."""
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -56,7 +57,9 @@ def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
         with _about(record, record.zones, findings) as found:
             zones = read_zones(record, t2.grid, whole_mask, found)[box].copy()
     mask = np.ascontiguousarray(mask & covered)
-    return Anatomy(stored.grid, grid, values, mask, zones, image_numbers(t2_source, grid))
+    t2_hash = hashlib.sha256(t2.data[:, ::4, ::4].astype(np.float32).tobytes()).hexdigest()
+    numbers = image_numbers(t2_source, grid)
+    return Anatomy(stored.grid, grid, values, mask, zones, numbers, t2_hash=t2_hash)
 
 
 def load_exam(record: ExamRecord, sequences: Sequence[str]) -> Exam:

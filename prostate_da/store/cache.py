@@ -61,6 +61,7 @@ class StoredExam:
     b_value: float | None
     spacing_mm: float
     moved_mm: float
+    t2_hash: str
     findings: list[Finding]
 
     def table(self, plan: FeaturePlan, rows: np.ndarray | None = None) -> np.ndarray:
@@ -182,6 +183,7 @@ def _entry(path: Path, about: dict[str, Any], record: ExamRecord) -> StoredExam:
         b_value=about["b_value"],
         spacing_mm=about["spacing_mm"],
         moved_mm=about["moved_mm"],
+        t2_hash=about["t2_hash"],
         findings=_by_file(about["findings"], record),
     )
 
@@ -196,6 +198,7 @@ def _write_exam(path: Path, exam: PreparedExam, record: ExamRecord) -> dict[str,
         "b_value": exam.b_value,
         "spacing_mm": float(exam.plane.spacing_mm[1]),
         "moved_mm": exam.moved_mm,
+        "t2_hash": anatomy.t2_hash,
         "findings": _by_column(exam.findings, record),
     }
     optional = {name: getattr(anatomy, name) for name in _OPTIONAL_ANATOMY}

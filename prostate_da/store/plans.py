@@ -13,7 +13,6 @@ from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.manifest.checks import (
     partly_labelled,
     quick_findings,
-    repeated_exams,
     shared_patients,
     study_sequences,
 )
@@ -59,7 +58,6 @@ def plan_study(
     records = fill_masks(records, cache, scheduler)
     hashing = partial(hash_record, sequences=plan.sequences)
     hashed = map_exams(hashing, records, "Checking files", scheduler)
-    findings += repeated_exams(records, [each.hashes["t2"] for each in hashed])
     return Study(hashed[: len(source)], hashed[len(source) :], plan, findings)
 
 

@@ -12,6 +12,7 @@ from prostate_da.errors import Finding
 from prostate_da.exams.hashes import HashedRecord
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_writable
+from prostate_da.manifest.checks import repeated_exams
 from prostate_da.model.comparisons import all_feature_models
 from prostate_da.model.fit import Fit, calibrated_fit
 from prostate_da.model.intensities import Intensities
@@ -40,7 +41,8 @@ from prostate_da.transport.ranking import Ranking
 class StoredStudy:
     """`target_labels` is for evaluation alone, and has None for an unlabelled exam.
 
-    `also_trained` are the target exams that the user named for training.
+    `copies` tells of exams with the same T2, and `also_trained` are the target exams that the user
+    named for training.
     """
 
     plan: FeaturePlan
@@ -48,6 +50,7 @@ class StoredStudy:
     source: list[LabelledExam]
     target: list[StoredExam]
     target_labels: list[LabelledExam | None]
+    copies: Sequence[Finding] = ()
     also_trained: Sequence[LabelledExam] = ()
 
     def fit(
@@ -93,7 +96,7 @@ class StoredStudy:
         labelled = [*self.source, *self.also_trained, *filter(None, self.target_labels)]
         exams = [*(each.exam for each in self.source), *self.target]
         lists = [each.findings for each in exams] + [each.findings for each in labelled]
-        return [finding for findings in lists for finding in findings]
+        return [finding for findings in (self.copies, *lists) for finding in findings]
 
     def _domains(self, plan: FeaturePlan, settings: FitSettings, scheduler: str | None) -> Domains:
         require_both_classes(self.source)
@@ -135,9 +138,8 @@ def store_study(
     store = Store(cache)
     store.prepare()
     task = partial(_store_exam, store=store, plan=study.plan, cancer_labels=cancer_labels)
-    results = map_naming_all_faults(
-        task, [*study.source, *study.target], "Reading exams", scheduler
-    )
+    hashed = [*study.source, *study.target]
+    results = map_naming_all_faults(task, hashed, "Reading exams", scheduler)
     exams, labels = [exam for exam, _ in results], [labelled for _, labelled in results]
     require_same_features(exams)
     split = len(study.source)
@@ -149,7 +151,8 @@ def store_study(
         source_simulated=any(each.record.simulated for each in study.source),
     )
     plan = replace(study.plan, names=study.plan.names or exams[0].table_names)
-    return StoredStudy(plan, origin, source, target, labels[split:])
+    copies = repeated_exams([each.record for each in hashed], [exam.t2_hash for exam in exams])
+    return StoredStudy(plan, origin, source, target, labels[split:], copies)
 
 
 def _store_exam(

@@ -148,6 +148,7 @@ def warned(result):
 
 def test_a_source_exam_copied_into_the_target_is_a_warning(cohort, out):
     shutil.copytree(cohort.folder / SOURCE_CASES[1], cohort.folder / LAST, dirs_exist_ok=True)
+    cohort.save(LAST, "t2", values(cohort.path(LAST, "t2")).astype(float))  # Other bytes.
     assert f"the same T2: {SOURCE_CASES[1]}, {LAST}" in warned(cohort.run_for_maps(out))
 
 
