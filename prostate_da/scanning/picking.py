@@ -41,7 +41,7 @@ class Pick:
         first, last = self.series[0], self.series[-1]
         if first is last:
             return str(first)
-        return f"{len(self.series)} series, {first.number} to {last.number}, {first.description!r}"
+        return f"{len(self.series)} series, {first.number} to {last.number}, {first.title!r}"
 
 
 def candidates(

@@ -10,13 +10,19 @@ from pydicom import Dataset
 from prostate_da.errors import listed
 from prostate_da.imaging.dicom.archive import is_zip
 from prostate_da.imaging.dicom.frames import read_dataset
+from prostate_da.imaging.dicom.tags import without_identity
 from prostate_da.imaging.guards import reading
 from prostate_da.imaging.source import Source
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.names import FILL_IN_ONE, leave_blank, segment_kind
 
 MODALITIES = ("SEG", "RTSTRUCT")
-_REFERENCES = ("ReferencedSeriesSequence", "ReferencedFrameOfReferenceSequence")
+_REFERENCES = (
+    "ReferencedSeriesSequence",
+    "ReferencedFrameOfReferenceSequence",
+    "StructureSetROISequence",
+)
+_REFERENCED = ("SeriesInstanceUID", "FrameOfReferenceUID", "ReferencedFrameOfReferenceUID")
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ def read_segments(path: Path) -> Segmentation:
             if kind == "lesions" and made_by == "AUTOMATIC":
                 unused.append(f"{label!r} (found by a program)")
             elif kind is None:
-                unused.append(repr(label))
+                unused.append(repr(without_identity(label, header)))
             else:
                 number = item.get("SegmentNumber") or item.get("ROINumber")
                 labels[kind].append(label if "+" not in label else str(number))
@@ -95,5 +101,5 @@ def _references(header: Dataset) -> set[str]:
         str(element.value)
         for item in items
         for element in item.iterall()
-        if element.keyword in ("SeriesInstanceUID", "FrameOfReferenceUID")
+        if element.keyword in _REFERENCED
     }

@@ -16,6 +16,7 @@ from prostate_da.imaging.source import Source
 from prostate_da.scanning import segments
 from prostate_da.scanning.found import FoundExam
 from prostate_da.scanning.names import MASK_COLUMNS, NamedFile, NamedFiles, choose_named
+from prostate_da.scanning.numbered import drawn_on_study
 from prostate_da.scanning.picking import (
     Pick,
     candidates,
@@ -62,7 +63,7 @@ def dicom_exams(
             findings.append(Finding("warning", message, "If one is, write the row yourself.", case))
             findings += [finding.located(case=case) for finding in exam.findings]
             continue
-        choose_named(exam, _masks_nearby(case, study, tree, named))
+        choose_named(exam, _masks_nearby(exam, study, tree, named))
         exams.append(exam)
     return exams
 
@@ -217,14 +218,21 @@ def _flag_rivals(exam: FoundExam, column: str, best: Pick, others: list[Pick], t
         exam.warn(message, remedy, tree.source(other.series))
 
 
-def _masks_nearby(case: str, study: _Study, tree: _Tree, named: NamedFiles) -> list[NamedFile]:
-    files = [file for folder in tree.own_folders(study) for file in named.in_folder(folder)]
-    files += [
+def _masks_nearby(
+    exam: FoundExam, study: _Study, tree: _Tree, named: NamedFiles
+) -> list[NamedFile]:
+    homes = tree.own_folders(study)
+    own = [f for home in homes for f in named.in_folder(home) if f.column in MASK_COLUMNS]
+    by_case = [
         file
-        for file in named.of_case(case)
-        if file.owner or not tree.holds_only_others(file.folder, study)
+        for file in named.of_case(exam.case)
+        if file.column in MASK_COLUMNS
+        and (file.owner or not tree.holds_only_others(file.folder, study))
     ]
-    return [file for file in files if file.column in MASK_COLUMNS]
+    own += [file for file in by_case if file.folder in homes]
+    elsewhere = [file for file in by_case if file.folder not in homes]
+    is_numbered = exam.case != exam.patient
+    return own + (drawn_on_study(exam, study, elsewhere) if is_numbered else elsewhere)
 
 
 def _told(series: Iterable[Summary]) -> str:

@@ -70,6 +70,7 @@ class Summary:
     model: str
     number: int
     description: str
+    title: str
     is_localizer: bool
     is_echo_planar: bool
     is_fat_suppressed: bool
@@ -87,7 +88,7 @@ class Summary:
         return bool(re.search(f"(?<![a-z])(?:{pattern})(?![a-z])", self.description.lower()))
 
     def __str__(self) -> str:
-        return f"series {self.number} {self.description!r}"
+        return f"series {self.number} {self.title!r}"
 
 
 def summarise(whole: Series, damage: list[Finding]) -> Summary:
@@ -115,6 +116,7 @@ def summarise(whole: Series, damage: list[Finding]) -> Summary:
             model=tags.text(header, "ManufacturerModelName"),
             number=int(tags.number(header, "SeriesNumber") or 0),
             description=series.description,
+            title=series.title,
             is_localizer=series.is_localizer,
             is_echo_planar="EP" in technique,
             is_fat_suppressed=not technique.isdisjoint(_FAT_SUPPRESSION),

@@ -1,8 +1,16 @@
 """Which masks `scan` gives to a DICOM study."""
 
+import shutil
+
+import numpy as np
+import pydicom
 import pytest
 
+from prostate_da.imaging.geometry import cropped
+from prostate_da.imaging.nifti import write_nifti
+from prostate_da.imaging.read import read_3d
 from prostate_da.imaging.source import Source
+from prostate_da.workflow.scan import scan
 from tests.imaging.builders import (
     uid,
 )
@@ -88,3 +96,43 @@ def test_a_folder_named_like_another_patient_keeps_its_masks(tmp_path):
     touch(tmp_path, "2/lesions.nii.gz")
     exams, _ = scanned(tmp_path)
     assert {case: exam.labelled for case, exam in exams.items()} == {"2": False, "3": True}
+
+
+def test_a_mask_named_after_a_numbered_case_must_lie_on_that_study(tmp_path):
+    for year, degrees in (2021, 10), (2022, 14), (2023, 19):
+        visit = {"PatientID": "p7", "StudyDate": f"{year}0101", "degrees": (degrees, 0, 0)}
+        t2 = read_3d(Source(add_series(tmp_path / f"visit{year}", "t2", 1, **visit)), [])
+        write_nifti(tmp_path / f"gland/p7_{year - 2020}.nii.gz", cropped(t2, np.s_[1:5, 2:6, 1:3]))
+    assert [exam.mask.path.name for exam in scanned(tmp_path)[0].values()] == [
+        f"p7_{number}.nii.gz" for number in (1, 2, 3)
+    ]
+    shutil.rmtree(tmp_path / "visit2021")
+    exams, warnings = scanned(tmp_path)
+    assert [exam.mask for exam in exams.values()] == [None, None]
+    assert warnings.count("not on this study's voxels") == 2
+
+
+def test_contours_may_name_their_frame_in_each_structure_alone(home):
+    path = add_segmentation(home, 90, ["Prostate"], contours=True)
+    structures = pydicom.dcmread(path)
+    frame = structures.ReferencedFrameOfReferenceSequence[0].FrameOfReferenceUID
+    del structures.ReferencedFrameOfReferenceSequence
+    structures.StructureSetROISequence[0].ReferencedFrameOfReferenceUID = frame
+    structures.save_as(path)
+    assert scanned(home.parent)[0]["p1"].mask == Source(path, "Prostate")
+
+
+def test_a_name_typed_into_a_description_or_a_label_is_not_repeated(home):
+    patient = {"PatientName": "Müller^Tom", "PatientBirthDate": "19520314"}
+    patient |= {"SpecificCharacterSet": "ISO_IR 192"}
+    add_series(home, "t2_MÜLLER_custom", 2, **patient)
+    add_segmentation(home, 90, ["Prostate", "Rectum Tom 14.03.1952"], contours=True, **patient)
+    told = "\n".join(each.message for each in scan(home, home / "manifest.csv").findings)
+    assert "'t2_…_custom'" in told
+    assert "'Rectum … …'" in told
+
+
+def test_a_converted_copy_beside_a_folder_of_series_is_no_second_exam(tmp_path):
+    add_series(tmp_path / "Last_First/DICOM", "t2", 1, PatientID="p1")
+    touch(tmp_path, "Last_First/t2.nii.gz", "p2/t2.nii.gz")
+    assert list(scanned(tmp_path)[0]) == ["p1", "p2"]

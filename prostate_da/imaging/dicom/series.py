@@ -9,6 +9,7 @@ from pathlib import Path
 from pydicom import Dataset
 
 from prostate_da.errors import Finding, InputError, located, raise_errors
+from prostate_da.imaging.dicom import tags
 from prostate_da.imaging.dicom.frames import DicomFile, Frame, read_dataset
 from prostate_da.imaging.dicom.kinds import of_one_kind, same_setting
 from prostate_da.imaging.dicom.stack import Stack, stack_frames
@@ -45,6 +46,11 @@ class Series:
     @property
     def description(self) -> str:
         return str(self.header.get("SeriesDescription") or self.header.get("ProtocolName") or "")
+
+    @property
+    def title(self) -> str:
+        """The description, for messages."""
+        return tags.without_identity(self.description, self.header)
 
     @property
     def is_localizer(self) -> bool:
@@ -136,7 +142,7 @@ def _describe(series: Iterable[Series]) -> str:
     if not series:
         return "no DICOM series"
     told = [
-        f"{one.uid} ({one.modality} {one.description!r}, {len(one.members)} files)"
+        f"{one.uid} ({one.modality} {one.title!r}, {len(one.members)} files)"
         for one in series[:_MOST_LISTED]
     ]
     return f"{len(series)} series: {', '.join(told)}{', …' if len(series) > len(told) else ''}"

@@ -27,6 +27,19 @@ _B_IN_SIEMENS_SEQUENCE_NAME = re.compile(r"(?:ep|re)_b(\d+)(?![\d_])")
 _TIME_OF_DAY = re.compile(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)")
 
 
+def without_identity(typed: str, dataset: Dataset) -> str:
+    """Text that someone typed, less the patient's name and birth date as the header has them."""
+    name, born = str(dataset.get("PatientName") or ""), text(dataset, "PatientBirthDate")
+    is_code = name == str(dataset.get("PatientID"))
+    words = [] if is_code else re.findall(r"[^\W\d_]{2,}", name)
+    patterns = [f"(?<![a-z]){word}(?![a-z])" for word in words]
+    if date := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", born):
+        year, month, day = date.groups()
+        orders = (year, month, day), (day, month, year), (month, day, year)
+        patterns += (r"\D?".join(order) for order in orders)
+    return re.sub("|".join(patterns), "…", typed, flags=re.IGNORECASE) if patterns else typed
+
+
 def text(dataset: Dataset, tag: str | int) -> str:
     """An ASCII element's text, with backslashes between values; empty if it is absent."""
     element = dataset.get_item(keyword_dict[tag] if isinstance(tag, str) else tag)
