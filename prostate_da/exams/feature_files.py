@@ -4,7 +4,7 @@
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,7 +85,9 @@ def read_feature_file(
         names = tuple(wanted or sorted(columns))
         if not names or set(names) - set(columns):
             missing = listed(name for name in names if name not in columns) or "any feature"
-            raise InputError(f"it lacks {missing}", "Give the features under the study's names.")
+            raise InputError(
+                f"it lacks {missing}", "Give the features that were trained on, or train again."
+            )
         # Of all features, so that `predict`, which wants only the model's, maps a run's voxels.
         holes = _holes(np.column_stack(list(columns.values())))
         finite = ~holes.any(axis=1)
@@ -189,11 +191,25 @@ def _rows_of_mask(table: pd.DataFrame, anatomy: Anatomy) -> np.ndarray:
     if voxels.has_duplicates:
         found = indices[voxels.duplicated()][0].tolist()
         raise InputError(f"voxel {found} has several rows", "Keep one row for each voxel.")
-    wanted = voxel_indices(anatomy).T
-    rows, from_one = (
-        voxels.get_indexer(np.ravel_multi_index(wanted + first, grid.shape, mode="clip"))
-        for first in (0, 1)
-    )
-    if np.count_nonzero(from_one >= 0) > np.count_nonzero(rows >= 0):
-        raise InputError("its voxels fit the mask better if counted from 1; expected 0", remedy)
+
+    def rows_at(wanted: np.ndarray) -> np.ndarray:
+        return voxels.get_indexer(np.ravel_multi_index(wanted.T, grid.shape, mode="clip"))
+
+    wanted = voxel_indices(anatomy)
+    rows = rows_at(wanted)
+    if missed := np.count_nonzero(rows < 0):
+        for slip, others, most_share in _slips(wanted, grid):
+            if np.count_nonzero(rows_at(others) < 0) < most_share * missed:
+                raise InputError(f"its voxels fit the mask better if {slip}", remedy)
     return rows
+
+
+def _slips(indices: np.ndarray, grid: Grid) -> Iterator[tuple[str, np.ndarray, float]]:
+    """Other ways to count voxels, each with the share of the misses that it may leave."""
+    yield "counted from 1", indices + 1, 1
+    # A gland is nearly symmetric, so another mask of it may fit these a little better by chance.
+    clearly = 0.25
+    yield "i and j are swapped", indices[:, [1, 0, 2]], clearly
+    for name, is_flipped in zip(INDICES, np.eye(3, dtype=bool), strict=True):
+        flipped = np.where(is_flipped, np.array(grid.shape) - 1 - indices, indices)
+        yield f"{name} is counted from the other end", flipped, clearly

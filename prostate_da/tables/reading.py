@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from prostate_da.errors import InputError, located
-from prostate_da.tables.columns import with_clean_names
+from prostate_da.tables.columns import is_feature, with_clean_names
 from prostate_da.tables.text import read_csv
 
 MAX_TABLE_BYTES = 16 * 2**30
@@ -58,7 +58,9 @@ def _check_size(size_bytes: int) -> None:
 def _read_parquet(path: Path) -> pd.DataFrame:
     with pyarrow.parquet.ParquetFile(path) as file:
         _check_size(4 * file.metadata.num_rows * file.metadata.num_columns)
-        return file.read().to_pandas().reset_index(drop=True)
+        table = file.read().to_pandas()
+    keys = [key for key in table.index.names if isinstance(key, str) and not is_feature(key)]
+    return table.reset_index([key for key in keys if key not in table]).reset_index(drop=True)
 
 
 def _read_npz(path: Path) -> pd.DataFrame:

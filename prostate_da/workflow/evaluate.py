@@ -68,7 +68,7 @@ def evaluate(
         folders[COMPARED] = read_map_folder(Path(compare), cases)
     run = folders[EVALUATED].run
     threshold, threshold_origin = choose_threshold(threshold, run)
-    lesion_labels = lesion_labels or folders[EVALUATED].lesion_labels
+    lesion_labels = list(map(int, lesion_labels)) or folders[EVALUATED].lesion_labels
 
     findings = [*study.findings, *(f for folder in folders.values() for f in folder.findings)]
     records = mapped_exams(study.of_scanner(scanner) if scanner else study.exams, folders, findings)

@@ -1,6 +1,7 @@
 """The `features` command, and features computed elsewhere."""
 
 import json
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.ndimage import uniform_filter
 import prostate_da
 from prostate_da import InputError
 from prostate_da.exams.feature_files import read_feature_file
+from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import read_manifest
 from tests.workflow.cohorts import (
     FIRST,
@@ -216,3 +218,27 @@ def test_a_real_exam_gives_the_papers_95_features(real_data, tmp_path, out):
     table = pd.read_parquet(written.paths["a"]).filter(like=".")
     assert table.shape == (np.count_nonzero(values(row["mask"])), 95)
     assert np.isfinite(table.to_numpy()).all()
+
+
+@pytest.mark.parametrize("slip", ["i and j are swapped", "j is counted from the other end"])
+def test_a_table_that_counts_its_voxels_another_way_is_refused(cohort, slip):
+    table = foreign_table(cohort, FIRST)
+    if "swapped" in slip:
+        table = table.rename(columns={"i": "j", "j": "i"})
+    else:
+        table["j"] = cohort.image(FIRST, "t2").shape[1] - 1 - table["j"]
+    with pytest.raises(InputError, match=slip):
+        read_saved(cohort, table)
+
+
+def test_a_parquet_table_may_have_its_voxels_as_the_index(cohort):
+    table = foreign_table(cohort, FIRST)
+    indexed = read_saved(cohort, table.set_index(["i", "j", "k"]))
+    assert np.array_equal(indexed, read_saved(cohort, table))
+
+
+def read_saved(cohort, table):
+    table.to_parquet(cohort.folder / "table.parquet")
+    record = next(each for each in read_manifest(cohort.manifest).exams if each.case == FIRST)
+    record = replace(record, features=Source(cohort.folder / "table.parquet"))
+    return read_feature_file(record, (), [])[2]
