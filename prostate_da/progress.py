@@ -23,7 +23,7 @@ def progress(description: str | None, total: int | None = None) -> Iterator[Call
 
 @contextmanager
 def _shown(description: str, total: int | None) -> Iterator[Callable[[], None]]:
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):  # A windowed program has none.
         print(f"{description} ({total})" if total else description, file=sys.stderr, flush=True)
         yield lambda: None
         return

@@ -88,6 +88,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(_BAD_INPUT)
     except OSError as error:
         told = " ".join([str(error), *getattr(error, "__notes__", [])[:1]])
-        remedy = "Check the path, its permissions and the free space"
+        remedy = "Check the path, its permissions, the free space, and that no program has it open"
         print(f"error: {told}. {remedy}; the same command then resumes.", file=sys.stderr)
         sys.exit(_BAD_INPUT)

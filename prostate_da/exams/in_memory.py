@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from prostate_da.errors import InputError, listed
+from prostate_da.errors import Finding, InputError, listed
 from prostate_da.exams.exam import Anatomy, on_t2_grid
 from prostate_da.exams.margin import score_map
 from prostate_da.exams.provenance import Provenance
@@ -20,10 +21,14 @@ from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import source_named
 from prostate_da.manifest.records import SEQUENCES, ExamRecord, is_sequence
 
+_FOLDER_PREFIX = "prostate-da-argument-"
+
 
 @contextmanager
 def exam_record(
-    images: Mapping[str, Any], dce_times_s: Sequence[float] | None
+    images: Mapping[str, Any],
+    b_values: Sequence[float] | None,
+    dce_times_s: Sequence[float] | None,
 ) -> Iterator[ExamRecord]:
     """A manifest row for `images`, which are keyed by column.
 
@@ -33,15 +38,32 @@ def exam_record(
         remedy = f"Name images {', '.join(SEQUENCES)} or image_<name>, and the gland mask."
         raise InputError(f"there is no argument {listed(unknown)}", remedy)
     given = {column: image for column, image in images.items() if image is not None}
-    if dce_times_s is not None and isinstance(given.get("dce"), str | os.PathLike):
-        raise InputError("dce_times_s is for a DCE in memory", "Put a file's times in its sidecar.")
-    with TemporaryDirectory() as folder:
+    for column, name, values in ("dwi", "b_values", b_values), ("dce", "dce_times_s", dce_times_s):
+        if values is not None and isinstance(given.get(column), str | os.PathLike):
+            remedy = "Put a file's own in its sidecar."
+            raise InputError(f"{name} is for a {column.upper()} in memory", remedy)
+    with TemporaryDirectory(prefix=_FOLDER_PREFIX) as folder:
         sources = {column: _source(image, Path(folder, column)) for column, image in given.items()}
+        if b_values is not None:
+            np.savetxt(Path(folder, "dwi.bval"), np.ravel(b_values))
         if dce_times_s is not None:
             times = {"FrameTimesStart": list(map(float, dce_times_s))}
             Path(folder, "dce.json").write_text(json.dumps(times))
         mask, zones = sources.pop("mask", None), sources.pop("zones", None)
-        yield ExamRecord("", "", "", sources, mask, zones)
+        try:
+            yield ExamRecord("", "", "", sources, mask, zones)
+        except InputError as error:
+            error.findings = list(map(of_argument, error.findings))
+            raise
+
+
+def of_argument(finding: Finding) -> Finding:
+    """A finding on a private file, told of the argument that it came from."""
+    path = Path(finding.file)
+    if not path.parent.name.startswith(_FOLDER_PREFIX):
+        return finding
+    remedy = "List them in the argument b_values." if ".bval" in finding.remedy else finding.remedy
+    return replace(finding, file=path.stem, remedy=remedy)
 
 
 def nibabel_image(anatomy: Anatomy, values: np.ndarray) -> nib.Nifti1Image:
@@ -69,5 +91,6 @@ def _source(image: Any, stem: Path) -> Source:
             "SimpleITK image",
             "An array has no geometry. Wrap it, as in nibabel.Nifti1Image(array, affine).",
         )
+    path = path.with_suffix(".mha")  # Unlike NIfTI, it keeps what ITK knows of missing slices.
     sitk.WriteImage(image, path)
     return Source(path)

@@ -27,6 +27,7 @@ from prostate_da.manifest.records import SEQUENCES, ExamRecord
 
 MARGIN_MM = 20.0
 _THICK_SLICE_MM = 1.99
+_MOST_HEIGHT_IN_WIDTHS = 15  # A whole body has about 7.
 
 
 def load_anatomy(record: ExamRecord, findings: list[Finding]) -> Anatomy:
@@ -168,12 +169,28 @@ def read_reference(source: Source, findings: list[Finding]) -> Volume:
                 "slices or a thin-slice 3D volume, because texture is measured in the axial plane",
                 "Put the axial T2 in the column t2.",
             )
+    _check_geometry_was_kept(standard.grid, stored.grid, findings)
     if not geometry.is_sheared(stored.grid):
         return stored
     message = "the T2's axes are not perpendicular; it is resampled, and its map has the new grid"
     findings.append(Finding("warning", message))
     upright = geometry.with_axes_reversed(geometry.unsheared(standard.grid))
     return Volume(resample(stored, upright, fill=np.nan), upright)
+
+
+def _check_geometry_was_kept(standard: Grid, stored: Grid, findings: list[Finding]) -> None:
+    """An image that has passed through a bare array is easily put together wrongly."""
+    height_mm, *widths_mm = standard.spacing_mm * standard.shape
+    if height_mm > _MOST_HEIGHT_IN_WIDTHS * min(widths_mm):
+        raise InputError(
+            f"the T2 is {height_mm:,.0f} mm from head to foot, and only {min(widths_mm):.0f} mm "
+            "across; expected a body's proportions",
+            "Check its axes: SimpleITK's arrays have them in the reverse order of nibabel's.",
+        )
+    if np.array_equal(np.abs(stored.affine), np.eye(4)):
+        message = "the T2 has 1 mm voxels at the origin, as an array has that lost its geometry"
+        remedy = "Give every image its true voxel sizes, as the map depends on them."
+        findings.append(Finding("warning", message, remedy))
 
 
 def _diffusion_around(

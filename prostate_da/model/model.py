@@ -1,5 +1,6 @@
 """A fitted model: all that is needed to map an exam of the target scanner."""
 
+import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from prostate_da.adaptation.scorer import logit, sigmoid
 from prostate_da.errors import InputError, located, raise_errors
 from prostate_da.exams.exam import Anatomy, ExamFeatures
 from prostate_da.exams.features import compute_features
-from prostate_da.exams.in_memory import exam_record, nibabel_image
+from prostate_da.exams.in_memory import exam_record, nibabel_image, of_argument
 from prostate_da.features.profile import Profile
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.features.smoothing import MaskSmoother
@@ -52,25 +53,32 @@ class Model:
     origin: Origin
 
     def predict(
-        self, *, mask: Any = None, dce_times_s: Sequence[float] | None = None, **images: Any
+        self,
+        *,
+        mask: Any = None,
+        b_values: Sequence[float] | None = None,
+        dce_times_s: Sequence[float] | None = None,
+        **images: Any,
     ) -> Any:
         """The probability map of one exam, as a nibabel image on its T2's grid.
 
         Images are named as a manifest's columns are: `t2`, `adc`, `dwi`, `dce` or `image_<name>`.
         Each is a path, or a nibabel or SimpleITK image. Doubts about them come as warnings.
-        With no `mask`, the gland is segmented.
+        With no `mask`, the gland is segmented. `b_values` and `dce_times_s` describe the volumes
+        of a `dwi` and a `dce` that are in memory.
         """
         if not self.plan.sequences:
             raise InputError(
                 "the model was trained on features computed elsewhere, so it cannot read images",
                 "Use `predict`, with a manifest that has a features column.",
             )
-        with exam_record(images | {"mask": mask}, dce_times_s) as record, with_mask(record) as exam:
+        given = exam_record(images | {"mask": mask}, b_values, dce_times_s)
+        with given as record, with_mask(record) as exam:
             features = self.features_of(exam)
         drift = {"": drift_of(features.profile, self.usual_profile)}
         for finding in features.findings + drift_findings(drift):
             if finding.severity == "warning":
-                warnings.warn(str(finding), stacklevel=2)
+                _warn_every_time(str(of_argument(finding)))
         anatomy = features.anatomy
         return nibabel_image(anatomy, self.probability(features.table, features.names, anatomy))
 
@@ -86,6 +94,13 @@ class Model:
         """The probability of cancer for each row of one exam's table, whose columns are `names`."""
         log_odds = smoothed(self.classifier.log_odds(table, names), anatomy, self.smoothing_mm)
         return self.calibration.probability(log_odds).astype(np.float32)
+
+
+def _warn_every_time(message: str) -> None:
+    """`warnings.warn` shows a text once, which in a loop would hide it for every later patient."""
+    user = sys._getframe(2)
+    place = user.f_code.co_filename, user.f_lineno, user.f_globals.get("__name__", "")
+    warnings.warn_explicit(message, UserWarning, *place)
 
 
 def smoothed(log_odds: np.ndarray, anatomy: Anatomy, sigma_mm: float) -> np.ndarray:

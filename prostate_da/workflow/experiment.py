@@ -42,6 +42,7 @@ class Experiment:
                 f"no exam of {target} has labels to score by", "Use `run` to map them."
             )
         self._cache = cache_folder(cache)
+        self._hashes: dict[tuple[str, str], str] = {}
         self._stored: dict[str, StoredStudy] = {}
         self._rankings: dict[tuple[str, ...], Ranking] = {}
 
@@ -65,11 +66,19 @@ class Experiment:
         return Trial(probability, truth, _by_patient(patients, sizes), *counts, model.threshold)
 
     def _stored_study(self, settings: Settings) -> StoredStudy:
-        stored_by = settings.storage_key
-        if stored_by not in self._stored:
-            study = plan_study(
-                self._source, self._target, settings.sequences, settings.features, cache=self._cache
-            )
+        study = plan_study(
+            self._source, self._target, settings.sequences, settings.features, cache=self._cache
+        )
+        hashes = {
+            (each.record.case, column): content
+            for each in (*study.source, *study.target)
+            for column, content in each.hashes.items()
+        }
+        # A mask may have been edited since the last trial.
+        if any(self._hashes.get(cell, content) != content for cell, content in hashes.items()):
+            self._stored, self._rankings = {}, {}
+        self._hashes |= hashes
+        if (stored_by := settings.storage_key) not in self._stored:
             self._stored[stored_by] = store_study(study, settings.lesion_labels, self._cache)
         return self._stored[stored_by]
 

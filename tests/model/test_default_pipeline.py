@@ -109,6 +109,19 @@ def test_pooled_source_scanners_are_each_scaled_by_their_own_exams(manifest, tmp
         assert (t2[scanner].mean(), t2[scanner].std()) == pytest.approx((0, 1), abs=1e-3)
 
 
+def test_an_experiment_sees_a_mask_that_was_edited_since_its_last_trial(manifest, tmp_path):
+    records = read_manifest(manifest).exams
+    ill = next(each for each in records[14:] if each.lesions)
+    lesions, path = nib.load(ill.lesions.path), tmp_path / "lesions.nii"
+    write_manifest(tmp_path / "m.csv", [*records[:3], replace(ill, lesions=Source(path))])
+    nib.save(lesions, path)
+    pair = prostate_da.Experiment(tmp_path / "m.csv", source="1.5T", target="3T")
+    settings = QUICK_PAPER | {"sequences": ["adc"]}
+    assert pair.trial(settings).truth[ill.patient].any()
+    nib.save(nib.Nifti1Image(0 * lesions.get_fdata(), lesions.affine), path)
+    assert not pair.trial(settings).truth[ill.patient].any()
+
+
 def test_the_prostate_study_shows_that_scaling_helps(tmp_path, monkeypatch):
     small = {
         "sequences": ["t2", "adc"],
