@@ -28,7 +28,8 @@ class PreparedExam:
     """`images` and the DCE's `curves` are on the working plane, as `WorkingImages` takes them.
 
     An exam with features computed elsewhere has `table` and `table_names` in their place.
-    `margin` is as in `Exam`, and `moved_mm` the furthest that any sequence was moved.
+    `margin` is as in `Exam`, and `moved_mm` the furthest that any sequence was moved. If it
+    `is_faded`, its high-b image is evened out once a scanner's corrections have had their turn.
     """
 
     anatomy: Anatomy
@@ -42,12 +43,15 @@ class PreparedExam:
     table_names: tuple[str, ...] = ()
     margin: np.ndarray | None = None
     moved_mm: float = 0.0
+    is_faded: bool = False
     _working: dict[tuple[Correction, ...], WorkingImages] = field(default_factory=dict, init=False)
 
     def working_images(self, corrections: tuple[Correction, ...] = ()) -> WorkingImages:
         """They are kept, with what is derived from them, for as long as this exam is."""
         if corrections not in self._working:
             images = corrected(self.images, corrections, self.plane.mask, self.plane.spacing_mm)
+            if self.is_faded and (fade := find_fade(images, self.plane)):
+                images["dwi"] = images["dwi"] / fade.gain
             self._working[corrections] = WorkingImages(self.plane, images, self.curves)
         return self._working[corrections]
 
@@ -93,8 +97,6 @@ def from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
         images, moved_mm = without_motion(images, plane, findings)
     if fade := find_fade(images, plane):
         findings.append(fade.finding)
-        if recipe.register:
-            images["dwi"] = images["dwi"] / fade.gain
     shown = dict(images)
     if exam.dce_times_s is not None:
         shown["dce"] = images["dce"][..., -1]
@@ -111,4 +113,5 @@ def from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
         curves,
         margin=exam.margin,
         moved_mm=max(moved_mm.values(), default=0.0),
+        is_faded=bool(fade and recipe.register),
     )

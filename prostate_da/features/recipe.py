@@ -23,17 +23,24 @@ class FeaturePlan:
     """What to compute for every exam of a study.
 
     With no `sequences`, features are read from the `features` column: all, if `names` is empty.
-    `corrections` are for the images of a target scanner.
+    `corrections` are for the images of a target scanner. `source_corrections` serve only in
+    training, so no model file has them.
     """
 
     sequences: tuple[str, ...]
     recipe: FeatureRecipe
     names: tuple[str, ...]
     corrections: tuple[Correction, ...] = ()
+    source_corrections: tuple[Correction, ...] = ()
 
     def for_source(self) -> FeaturePlan:
         """What the target lacks, the source must do without."""
-        return replace(self, corrections=tuple(c for c in self.corrections if c.kind == "left out"))
+        left_out = (each for each in self.corrections if each.kind == "left out")
+        return replace(self, corrections=(*left_out, *self.source_corrections))
+
+    @property
+    def all_corrections(self) -> tuple[Correction, ...]:
+        return *self.source_corrections, *self.corrections
 
     @property
     def rescales_adc(self) -> bool:

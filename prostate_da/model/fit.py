@@ -49,7 +49,9 @@ def calibrated_fit(
         usual_profile(target_profiles),
         replace(origin, calibrated=calibrated.confirmed),
     )
-    unlike = scanner_findings(usual_profile(source_profiles), model.usual_profile, plan.corrections)
-    unlike += correction_findings(plan.corrections)
+    unlike = scanner_findings(
+        usual_profile(source_profiles), model.usual_profile, plan.all_corrections
+    )
+    unlike += correction_findings(plan)
     findings = adapted.findings + unlike + calibrated.findings
     return Fit(model, adapted, calibrated, findings, source_scores)

@@ -41,6 +41,11 @@ _NEGATED_DWI = Correction("dwi", "linear", (-1.0, 0.0))
 Exams = Sequence[Intensities]
 
 
+def source_corrections(source: Exams, target: Exams) -> tuple[Correction, ...]:
+    """A shaded source is flattened, as the prior could not read a target that is made like it."""
+    return tuple(_shading(target, source, list(source[0].values)))
+
+
 def find_corrections(source: Exams, target: Exams) -> tuple[Correction, ...]:
     """What makes the target's images like the source's, in the order in which it applies."""
     noise = list(_noise(source, target))

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from prostate_da.errors import Finding
 from prostate_da.features.corrections import Correction
+from prostate_da.features.recipe import FeaturePlan
 
-_REMEDY = "Check this on a few exams. The model will do the same to every new exam."
+_CHECK = "Check this on a few exams."
+_REMEDY = f"{_CHECK} The model will do the same to every new exam."
 
 
 def described(correction: Correction) -> str:
@@ -28,17 +30,20 @@ def described(correction: Correction) -> str:
     return f"the {name} is {1 / value:.2g} times the source's, and was rescaled"
 
 
-def correction_findings(corrections: Sequence[Correction]) -> list[Finding]:
+def correction_findings(plan: FeaturePlan) -> list[Finding]:
+    sides = ("source", plan.source_corrections, _CHECK), ("target", plan.corrections, _REMEDY)
     return [
-        Finding("warning", f"in the target, {described(each)}", _REMEDY) for each in corrections
+        Finding("warning", f"in the {side}, {described(each)}", remedy)
+        for side, corrections, remedy in sides
+        for each in corrections
     ]
 
 
-def scanner_change(
-    corrections: Sequence[Correction], moves_mm: Sequence[float], scaled: bool
-) -> str:
-    """One sentence. `moves_mm` has each target exam's largest move, or 0."""
-    changes = [described(each) for each in corrections]
+def scanner_change(plan: FeaturePlan, moves_mm: Sequence[float], scaled: bool) -> str:
+    """A sentence for each scanner. `moves_mm` has each target exam's largest move, or 0."""
+    of_source = "; ".join(map(described, plan.source_corrections))
+    start = f"In the source, {of_source}. " if of_source else ""
+    changes = [described(each) for each in plan.corrections]
     if moved := [mm for mm in moves_mm if mm]:
         changes.append(
             f"a sequence lay up to {max(moved):.1f} mm from the T2 in {len(moved)} of "
@@ -46,5 +51,5 @@ def scanner_change(
         )
     rest = "were scaled to the source's" if scaled else "were taken as they are"
     if not changes:
-        return f"No sequence of the target was corrected, and its features {rest}."
-    return f"In the target, {'; '.join(changes)}; the features then {rest}."
+        return f"{start}No sequence of the target was corrected, and its features {rest}."
+    return f"{start}In the target, {'; '.join(changes)}; the features then {rest}."

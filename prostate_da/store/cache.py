@@ -61,6 +61,7 @@ class StoredExam:
     b_value: float | None
     spacing_mm: float
     moved_mm: float
+    is_faded: bool
     t2_hash: str
     findings: list[Finding]
 
@@ -95,6 +96,7 @@ class StoredExam:
             images,
             table_names=self.table_names,
             moved_mm=self.moved_mm,
+            is_faded=self.is_faded,
             **optional,
         )
 
@@ -183,6 +185,7 @@ def _entry(path: Path, about: dict[str, Any], record: ExamRecord) -> StoredExam:
         b_value=about["b_value"],
         spacing_mm=about["spacing_mm"],
         moved_mm=about["moved_mm"],
+        is_faded=about["is_faded"],
         t2_hash=about["t2_hash"],
         findings=_by_file(about["findings"], record),
     )
@@ -198,6 +201,7 @@ def _write_exam(path: Path, exam: PreparedExam, record: ExamRecord) -> dict[str,
         "b_value": exam.b_value,
         "spacing_mm": float(exam.plane.spacing_mm[1]),
         "moved_mm": exam.moved_mm,
+        "is_faded": exam.is_faded,
         "t2_hash": anatomy.t2_hash,
         "findings": _by_column(exam.findings, record),
     }

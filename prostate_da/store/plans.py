@@ -81,11 +81,19 @@ def with_recipe(plan: FeaturePlan, recipe: FeatureRecipe) -> FeaturePlan:
     return _plan(plan.sequences, recipe) if plan.sequences else plan
 
 
-def with_corrections(plan: FeaturePlan, corrections: Sequence[Correction]) -> FeaturePlan:
+def with_corrections(
+    plan: FeaturePlan, of_source: Sequence[Correction], of_target: Sequence[Correction]
+) -> FeaturePlan:
     """The plan for the target, without the features of any sequence that is left out."""
-    own = tuple(each for each in corrections if each.sequence in plan.sequences)
-    kept = [name for name in plan.sequences if Correction(name, "left out") not in own]
-    return replace(plan, names=_plan(kept, plan.recipe).names, corrections=own) if kept else plan
+    own = tuple(each for each in of_target if each.sequence in plan.sequences)
+    if not (kept := [name for name in plan.sequences if Correction(name, "left out") not in own]):
+        return plan
+    return replace(
+        plan,
+        names=_plan(kept, plan.recipe).names,
+        corrections=own,
+        source_corrections=tuple(each for each in of_source if each.sequence in kept),
+    )
 
 
 def _plan(sequences: Sequence[str], recipe: FeatureRecipe) -> FeaturePlan:

@@ -10,6 +10,7 @@ from prostate_da.adaptation.fitting import adapt
 from prostate_da.adaptation.settings import FitSettings
 from prostate_da.errors import Finding
 from prostate_da.exams.hashes import HashedRecord
+from prostate_da.features.images import WorkingImages
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_writable
 from prostate_da.manifest.checks import repeated_exams
@@ -17,7 +18,7 @@ from prostate_da.model.comparisons import all_feature_models
 from prostate_da.model.fit import Fit, calibrated_fit
 from prostate_da.model.intensities import Intensities
 from prostate_da.model.model import Model, Origin
-from prostate_da.model.protocol import PATIENTS, find_corrections
+from prostate_da.model.protocol import PATIENTS, find_corrections, source_corrections
 from prostate_da.parallel import map_exams, map_naming_all_faults
 from prostate_da.progress import progress
 from prostate_da.store.cache import LabelledExam, Store, StoredExam
@@ -59,8 +60,10 @@ class StoredStudy:
         """`ranking` is that of an earlier fit which drew and scaled the same samples."""
         exams, plan = [each.exam for each in self.source], self.plan
         if settings.adaptation == "auto" and plan.sequences:
-            sides = (_intensities(side, scheduler) for side in (exams, self.target))
-            plan = with_corrections(plan, find_corrections(*sides))
+            source, target = (_intensities(side, scheduler) for side in (exams, self.target))
+            of_source = source_corrections(source, target)
+            of_target = find_corrections([each.corrected(of_source) for each in source], target)
+            plan = with_corrections(plan, of_source, of_target)
         domains = self._domains(plan, settings, scheduler)
         if not plan.sequences:
             require_no_label_column(domains)
@@ -77,7 +80,7 @@ class StoredStudy:
     ) -> dict[str, Model]:
         """Plainer models to set beside `fit`. They learn from the same patients."""
         domains = fit.adapted.domains
-        if fit.model.plan.corrections:
+        if fit.model.plan.all_corrections:
             domains = self._domains(self.plan, settings, scheduler)
         return all_feature_models(fit.model, domains, settings)
 
@@ -127,7 +130,8 @@ def _intensities(exams: Sequence[StoredExam], scheduler: str | None) -> list[Int
 
 
 def _exam_intensities(exam: StoredExam) -> Intensities:
-    return Intensities.of(exam.prepared().working_images())
+    prepared = exam.prepared()  # With any fade left in, as that may be the scanner's shading.
+    return Intensities.of(WorkingImages(prepared.plane, prepared.images))
 
 
 def store_study(

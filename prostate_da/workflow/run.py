@@ -105,7 +105,7 @@ def run(
             threshold_origin=of_run.threshold_origin(fit),
             pipeline=of_run.pipeline_lines(fit, settings, trained),
             scanner_change=scanner_change(
-                fit.model.plan.corrections,
+                fit.model.plan,
                 [each.moved_mm for each in stored.target],
                 settings.adaptation != "none",
             ),

@@ -24,7 +24,7 @@ def prepared(exam, register=True, **images):
 
 
 def left_over_right(exam):
-    mask, dwi = exam.plane.mask, exam.images["dwi"]
+    mask, dwi = exam.plane.mask, exam.working_images().resampled["dwi"]
     is_left = left_of_centre(mask)
     return dwi[mask & is_left].mean() / dwi[mask & ~is_left].mean()
 
