@@ -46,7 +46,7 @@ class Cohort:
     scratch: Path
 
     def splits(self, change: Change) -> list[Split]:
-        """Sources, each with a target that has the change."""
+        """Sources with their targets. One side has the change."""
         folder = Path(mkdtemp(dir=self.scratch))
         if self.name == "simulated":
             scanners = SOURCE, replace(TARGET, **change.physics)
@@ -57,11 +57,14 @@ class Cohort:
             return [(rows.of_scanner(SOURCE.name), rows.of_scanner(TARGET.name))]
         if self.name == "brain":
             rows = read_manifest(self.data / "brain-two-sites" / "manifest.csv")
-            target = rows.of_scanner("DU")[::3][:BRAIN_TARGETS]
-            return [(rows.of_scanner("CS"), altered(target, change.steps, folder))]
+            source, target = rows.of_scanner("CS"), rows.of_scanner("DU")[::3][:BRAIN_TARGETS]
+            if change.of_source:
+                return [(altered(source, change.steps, folder), target)]
+            return [(source, altered(target, change.steps, folder))]
         exams = read_manifest(self.data / "prostate-cohort" / "manifest.csv").exams
         changed = altered(exams, change.steps, folder)
-        return [(exams[::2], changed[1::2]), (exams[1::2], changed[::2])]
+        sources, targets = (changed, exams) if change.of_source else (exams, changed)
+        return [(sources[::2], targets[1::2]), (sources[1::2], targets[::2])]
 
     def aucs(self, change: Change, methods: dict[str, dict[str, Any]]) -> Aucs:
         """The mean AUC per patient by each method, and with the changed sequences left out."""

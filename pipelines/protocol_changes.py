@@ -108,7 +108,7 @@ Step = tuple[Callable[[Acquired], np.ndarray], Sequence[str]]
 
 @dataclass(frozen=True)
 class Change:
-    """`steps` alter images, and `physics` the simulated target scanner.
+    """`steps` alter the target's images unless `of_source`, and `physics` its simulated scanner.
 
     A change that is `held_out` played no part in the design of the default. One that `destroys`
     takes information from the images, so no method can be asked to win it all back.
@@ -120,6 +120,7 @@ class Change:
     physics_affects: Sequence[str] = ()
     held_out: bool = False
     destroys: bool = False
+    of_source: bool = False
 
     @property
     def sequences(self) -> set[str]:
@@ -136,6 +137,7 @@ CHANGES = {
         Change("noisy ADC", [(noisy, ADC)], destroys=True),
         Change("T2 sharpened", [(sharpened, T2)]),
         Change("endorectal shading", [(shaded, T2 + DWI)]),
+        Change("endorectal shading of the source", [(shaded, T2 + DWI)], of_source=True),
         Change("high b faded on one side", [(faded, DWI)]),
         Change("diffusion moved 6 mm", [(moved, DIFFUSION)]),
         Change("diffusion moved two slices", [(moved_two_slices, DIFFUSION)]),
@@ -157,6 +159,7 @@ CHANGES = {
         Change("noisy T1", [(noisy, T1S[:1])], destroys=True),
         Change("FLAIR sharpened", [(sharpened, T2)]),
         Change("FLAIR shaded", [(shaded, T2)]),
+        Change("the source's FLAIR shaded", [(shaded, T2)], of_source=True),
         Change("FLAIR at half resolution", [(half_resolution, T2)], held_out=True, destroys=True),
         Change("both T1s moved 6 mm", [(moved, T1S)], held_out=True),
         Change(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 from scipy import ndimage
@@ -14,15 +15,16 @@ from prostate_da.features.plane import WorkingPlane
 MOST_SLOPE = 0.18
 # In s/mm², the highest in use. A cancer on one side is as much brighter as its ADC then allows.
 HIGHEST_B = 2000
-FIELD_SMOOTHING_MM = 3.0  # The edge of an implant's void is about this sharp.
+FIELD_SMOOTHING_MM = 4.0  # The edge of an implant's void is about this sharp.
 _SIDES_APART_SD = 2
 _LEAST_VOXELS = 2000
-_PIXEL_STEP = 2
+_ROW_STEP = 2
+_LEAST_SUPPORT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Fade:
-    """`slope` is that of the log gain towards the left, and `gain` has a value for each column."""
+    """`slope` is that of the log gain towards the left, and `gain` is the same in every slice."""
 
     slope: float
     gain: np.ndarray
@@ -41,27 +43,36 @@ def find_fade(images: dict[str, np.ndarray], plane: WorkingPlane) -> Fade | None
     """The difference between the gland's sides that their ADC cannot explain, if it is large."""
     if not {"t2", "adc", "dwi"} <= set(images) or np.count_nonzero(plane.mask) < _LEAST_VOXELS:
         return None
-    sparse = np.s_[:, ::_PIXEL_STEP]
-    inside = plane.mask[sparse]
-    t2, adc, dwi = (images[name][sparse][inside] for name in ("t2", "adc", "dwi"))
+    t2, adc, dwi = (images[name][:, ::_ROW_STEP] for name in ("t2", "adc", "dwi"))
+    gland = plane.mask[:, ::_ROW_STEP]
     # An ADC that falls where the T2 rises may be inverted, and would not explain a cancer.
-    if (signal := log_signal(dwi)) is None or np.cov(t2, adc)[0, 1] < 0:
+    if np.cov(t2[gland], adc[gland])[0, 1] < 0:
         return None
-    design = np.column_stack([*(t[inside] for t in shading_terms(inside)), np.ones(len(signal))])
-    slope, adc_slope = np.linalg.lstsq(design, np.column_stack([signal, adc * 1e-6]))[0][1]
-    unexplained = slope - np.median([0, slope, -HIGHEST_B * adc_slope])
+    benign = gland & (adc >= np.median(adc[gland]))
+    if (log_dwi := log_signal(dwi[gland])) is None:
+        return None
+    design = np.column_stack([*(t[gland] for t in shading_terms(gland)), np.ones(len(log_dwi))])
+    values, is_benign = np.column_stack([log_dwi, adc[gland] * 1e-6]), benign[gland]
+    # A cancer on the dark side can hide the fade in the whole gland, and a void in the benign half.
+    fits = _slopes(design, values), _slopes(design[is_benign], values[is_benign])
+    unexplained, slope = max(fits, key=lambda fit: abs(fit[0]))
     if abs(unexplained) <= MOST_SLOPE:
         return None
-    profile = _by_column(signal - signal.mean(), inside, FIELD_SMOOTHING_MM / plane.spacing_mm[2])
-    return Fade(float(unexplained), np.exp(profile * unexplained / slope).astype(np.float32))
+    field = _in_plane_mean(log_dwi[is_benign] - log_dwi[is_benign].mean(), benign, plane)
+    return Fade(unexplained, np.exp(field * unexplained / slope).astype(np.float32))
 
 
-def _by_column(values: np.ndarray, mask: np.ndarray, sigma: float) -> np.ndarray:
-    """Their smoothed mean. Beyond the mask, it is that of the nearest column."""
-    columns, width = np.nonzero(mask)[2], mask.shape[2]
-    total, count = (
-        ndimage.gaussian_filter1d(np.bincount(columns, weights, width), sigma)
-        for weights in (values, np.ones(len(values)))
-    )
-    known = np.unique(columns)
-    return np.interp(np.arange(width), known, total[known] / count[known])
+def _slopes(design: np.ndarray, log_dwi_and_adc: np.ndarray) -> tuple[float, float]:
+    """Towards the left: the part of the log signal's that no b-value explains, and the whole."""
+    slope, adc_slope = np.linalg.lstsq(design, log_dwi_and_adc)[0][1].tolist()
+    return slope - median([0, slope, -HIGHEST_B * adc_slope]), slope
+
+
+def _in_plane_mean(values: np.ndarray, measured: np.ndarray, plane: WorkingPlane) -> np.ndarray:
+    """Over all slices, smoothed. It falls to 0 far from where any was `measured`."""
+    (_, rows, columns), sums = np.nonzero(measured), np.zeros((2, *plane.shape[1:]))
+    for total, weights in zip(sums, (values, np.ones(len(values))), strict=True):
+        np.add.at(total, (rows * _ROW_STEP, columns), weights)
+    sigma = FIELD_SMOOTHING_MM / plane.spacing_mm[1:]
+    total, count = ndimage.gaussian_filter(sums, sigma, axes=(1, 2))
+    return total / (count + _LEAST_SUPPORT * count.max())

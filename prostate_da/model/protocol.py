@@ -27,6 +27,7 @@ PATIENTS = 12  # From each side. More would hardly move a median.
 CHANCE_SES, ONE_PATIENT_SES = 2.0, 3.0
 # The least changes that are acted on. The scaling of features takes care of smaller ones.
 LEAST_SHADING = 0.15  # In log signal, for each SD of the gland's extent.
+CLEAR_SHADING = 0.3  # The bright peripheral zone tilts a scanner's T2s by up to 0.2.
 LEAST_LOG_ADC_RATIO = 0.25
 LEAST_B_VALUE = 750.0  # Small groups of real patients, drawn by chance, differ by nearly this.
 LEAST_POLARITY = 0.2
@@ -37,13 +38,24 @@ LEAST_SAVING, SAVING_BY_CHANCE = 0.05, 0.25
 TRANSPORTED_VOXELS = 480
 _ADC_QUANTILES = np.linspace(0.25, 0.9, 14)  # Most cancer lies below them.
 _MEDIAN_SE = 1.25  # Over that of a mean.
+_NEVER_SHADED = "adc", "dce"  # In these, a coil's gain cancels.
 _NEGATED_DWI = Correction("dwi", "linear", (-1.0, 0.0))
 Exams = Sequence[Intensities]
 
 
-def source_corrections(source: Exams, target: Exams) -> tuple[Correction, ...]:
-    """A shaded source is flattened, as the prior could not read a target that is made like it."""
-    return tuple(_shading(target, source, list(source[0].values)))
+def source_corrections(source: Exams) -> tuple[Correction, ...]:
+    """A clearly shaded source is flattened. The prior would take its bright side for cancer."""
+    fields = {
+        name: np.median([_signal_model(name, exam)[:4] for exam in source], axis=0)
+        for name in source[0].values
+        if name not in _NEVER_SHADED
+    }
+    tilts = {name: np.abs(field[:2]).max() for name, field in fields.items()}
+    return tuple(
+        Correction(name, "shading", tuple(((1 - OWN_SHARE_OF_SHADING) * field).tolist()))
+        for name, field in fields.items()
+        if tilts["t2"] > CLEAR_SHADING and tilts[name] > LEAST_SHADING
+    )
 
 
 def find_corrections(source: Exams, target: Exams) -> tuple[Correction, ...]:
@@ -76,9 +88,9 @@ def _noise(source: Exams, target: Exams) -> Iterator[Correction]:
 
 
 def _shading(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Correction]:
-    """A coil that shades the T2 shades the others too. In ADC and DCE, its gain cancels."""
+    """A coil that shades the T2 shades the others too."""
     coil_changed = False
-    for name in (name for name in sequences if name not in ("adc", "dce")):
+    for name in (name for name in sequences if name not in _NEVER_SHADED):
         usual, found, beyond_chance = _compared(source, target, partial(_signal_model, name))
         is_shaded = (np.abs(found) - np.abs(usual) > LEAST_SHADING) & (beyond_chance | coil_changed)
         # In one or two patients, a large cancer can tilt a high-b image as much.

@@ -61,7 +61,7 @@ class StoredStudy:
         exams, plan = [each.exam for each in self.source], self.plan
         if settings.adaptation == "auto" and plan.sequences:
             source, target = (_intensities(side, scheduler) for side in (exams, self.target))
-            of_source = source_corrections(source, target)
+            of_source = source_corrections(source)
             of_target = find_corrections([each.corrected(of_source) for each in source], target)
             plan = with_corrections(plan, of_source, of_target)
         domains = self._domains(plan, settings, scheduler)

@@ -39,8 +39,9 @@ def test_a_faded_side_is_named_and_evened_out(exam, side):
     dwi = exam.images["dwi"] * np.where(faded, 0.4, 1)
     evened, as_given = prepared(exam, dwi=dwi), prepared(exam, register=False, dwi=dwi)
     assert f"on the patient's {side}" in fade_warnings(evened)[0]
-    assert abs(np.log(left_over_right(evened))) < 0.25
-    assert abs(np.log(left_over_right(as_given))) > 0.6
+    sound = left_over_right(prepared(exam))
+    assert abs(np.log(left_over_right(evened) / sound)) < 0.3
+    assert abs(np.log(left_over_right(as_given) / sound)) > 0.8
 
 
 @pytest.mark.parametrize("stored", [lambda adc: adc, lambda adc: 4000 - adc], ids=["", "inverted"])

@@ -12,7 +12,7 @@ from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.manifest.reading import read_manifest
 from prostate_da.model.intensities import Intensities
 from prostate_da.model.prior_inputs import inversion_findings
-from prostate_da.model.protocol import find_corrections
+from prostate_da.model.protocol import find_corrections, source_corrections
 from tests.features.working import working_images
 
 
@@ -42,6 +42,18 @@ def is_inverted(images):
 def test_sound_exams_need_no_correction_together_or_alone(exams, source):
     target = [Intensities.of(working(exam)) for exam in exams[1::2]]
     assert [find_corrections(source, part) for part in (target, *zip(target))] == [()] * 5
+
+
+def test_a_shaded_source_is_flattened_and_a_sound_one_left_alone(exams, source):
+    assert source_corrections(source) == ()
+    shaded = [Intensities.of(working(exam, changes.shaded, ["t2", "dwi"])) for exam in exams[::2]]
+    found = source_corrections(shaded)
+    assert [(each.sequence, each.kind) for each in found] == [("t2", "shading"), ("dwi", "shading")]
+    before, after = (
+        np.corrcoef(exam.values["t2"], source[-1].values["t2"])[0, 1]
+        for exam in (shaded[-1], shaded[-1].corrected(found))
+    )
+    assert 1 - after < (1 - before) / 2
 
 
 @pytest.mark.parametrize(
