@@ -195,17 +195,20 @@ def _rows_of_mask(table: pd.DataFrame, anatomy: Anatomy) -> np.ndarray:
     def rows_at(wanted: np.ndarray) -> np.ndarray:
         return voxels.get_indexer(np.ravel_multi_index(wanted.T, grid.shape, mode="clip"))
 
+    def unpaired(rows: np.ndarray) -> int:
+        return len(rows) + len(voxels) - 2 * int(np.count_nonzero(rows >= 0))
+
     wanted = voxel_indices(anatomy)
     rows = rows_at(wanted)
-    if missed := np.count_nonzero(rows < 0):
+    if (rows < 0).any():
         for slip, others, most_share in _slips(wanted, grid):
-            if np.count_nonzero(rows_at(others) < 0) < most_share * missed:
+            if unpaired(rows_at(others)) < most_share * unpaired(rows):
                 raise InputError(f"its voxels fit the mask better if {slip}", remedy)
     return rows
 
 
 def _slips(indices: np.ndarray, grid: Grid) -> Iterator[tuple[str, np.ndarray, float]]:
-    """Other ways to count voxels, each with the share of the misses that it may leave."""
+    """Other ways to count voxels, each with the share of the unpaired ones that it may leave."""
     yield "counted from 1", indices + 1, 1
     # A gland is nearly symmetric, so another mask of it may fit these a little better by chance.
     clearly = 0.25

@@ -16,12 +16,15 @@ from prostate_da.errors import Finding, InputError, listed
 from prostate_da.exams.exam import Anatomy, on_t2_grid
 from prostate_da.exams.margin import score_map
 from prostate_da.exams.provenance import Provenance
+from prostate_da.imaging.itk_formats import UNEVEN_KEY
 from prostate_da.imaging.nifti import nifti_image
 from prostate_da.imaging.source import Source
 from prostate_da.manifest.reading import source_named
 from prostate_da.manifest.records import SEQUENCES, ExamRecord, is_sequence
 
 _FOLDER_PREFIX = "prostate-da-argument-"
+# By column: a file's sidecar, and the argument that stands for it.
+_SIDECARS = {"dwi": (".bval", "b_values"), "dce": (".json", "dce_times_s")}
 
 
 @contextmanager
@@ -38,7 +41,7 @@ def exam_record(
         remedy = f"Name images {', '.join(SEQUENCES)} or image_<name>, and the gland mask."
         raise InputError(f"there is no argument {listed(unknown)}", remedy)
     given = {column: image for column, image in images.items() if image is not None}
-    for column, name, values in ("dwi", "b_values", b_values), ("dce", "dce_times_s", dce_times_s):
+    for (column, (_, name)), values in zip(_SIDECARS.items(), (b_values, dce_times_s), strict=True):
         if values is not None and isinstance(given.get(column), str | os.PathLike):
             remedy = "Put a file's own in its sidecar."
             raise InputError(f"{name} is for a {column.upper()} in memory", remedy)
@@ -62,7 +65,9 @@ def of_argument(finding: Finding) -> Finding:
     path = Path(finding.file)
     if not path.parent.name.startswith(_FOLDER_PREFIX):
         return finding
-    remedy = "List them in the argument b_values." if ".bval" in finding.remedy else finding.remedy
+    sidecar, argument = _SIDECARS.get(path.stem, (None, None))
+    is_of_sidecar = sidecar and sidecar in finding.remedy
+    remedy = f"List them in the argument {argument}." if is_of_sidecar else finding.remedy
     return replace(finding, file=path.stem, remedy=remedy)
 
 
@@ -91,6 +96,7 @@ def _source(image: Any, stem: Path) -> Source:
             "SimpleITK image",
             "An array has no geometry. Wrap it, as in nibabel.Nifti1Image(array, affine).",
         )
-    path = path.with_suffix(".mha")  # Unlike NIfTI, it keeps what ITK knows of missing slices.
+    if image.HasMetaDataKey(UNEVEN_KEY):  # A NIfTI would lose this sign of a missing slice.
+        path = path.with_suffix(".mha")
     sitk.WriteImage(image, path)
     return Source(path)

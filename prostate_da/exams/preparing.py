@@ -55,8 +55,12 @@ class PreparedExam:
             self._working[corrections] = WorkingImages(self.plane, images, self.curves)
         return self._working[corrections]
 
+    def acquired_images(self) -> WorkingImages:
+        """With any fade left in."""
+        return WorkingImages(self.plane, self.images) if self.is_faded else self.working_images()
+
     def previews(self) -> dict[str, Preview]:
-        return previews_of(self.working_images()) if self.images else {}
+        return previews_of(self.acquired_images()) if self.images else {}
 
 
 def prepare_exam(record: ExamRecord, plan: FeaturePlan) -> PreparedExam:
@@ -96,7 +100,7 @@ def from_images(exam: Exam, recipe: FeatureRecipe) -> PreparedExam:
     if recipe.register:
         images, moved_mm = without_motion(images, plane, findings)
     if fade := find_fade(images, plane):
-        findings.append(fade.finding)
+        findings.append(fade.finding(is_evened=recipe.register))
     shown = dict(images)
     if exam.dce_times_s is not None:
         shown["dce"] = images["dce"][..., -1]

@@ -29,13 +29,13 @@ class Fade:
     slope: float
     gain: np.ndarray
 
-    @property
-    def finding(self) -> Finding:
+    def finding(self, *, is_evened: bool) -> Finding:
         message = (
             f"the dwi on the patient's {'right' if self.slope > 0 else 'left'} has only "
             f"{math.exp(-abs(self.slope) * _SIDES_APART_SD):.0%} of the other side's signal at "
             "equal ADC, so a cancer there is harder to find"
         )
+        message += ", even with the image evened out" * is_evened
         return Finding("warning", message, "Look for an implant or a coil fault.")
 
 

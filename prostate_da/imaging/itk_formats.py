@@ -29,7 +29,7 @@ _MM_PER_UNIT = {
     **dict.fromkeys(("m", "meter", "metre"), 1000.0),
     **dict.fromkeys(("um", "µm", "μm", "micron", "micrometer", "micrometre"), 0.001),
 }
-_UNEVEN_KEY, _MOST_UNEVEN_MM = "ITK_non_uniform_sampling_deviation", 1.0
+UNEVEN_KEY, _MOST_UNEVEN_MM = "ITK_non_uniform_sampling_deviation", 1.0
 _NO_LENGTHS = {"s", "ms", "sec", "msec", "second", "pixel", "voxel", "none", "unknown"}
 
 
@@ -75,7 +75,7 @@ def detached_data_files(path: Path) -> list[Path]:
 
 def _require_even_slices(reader: Any) -> None:
     """ITK spreads any DICOM slices evenly from the first to the last, and records by how much."""
-    off_mm = float(reader.GetMetaData(_UNEVEN_KEY)) if reader.HasMetaDataKey(_UNEVEN_KEY) else 0.0
+    off_mm = float(reader.GetMetaData(UNEVEN_KEY)) if reader.HasMetaDataKey(UNEVEN_KEY) else 0.0
     if off_mm > _MOST_UNEVEN_MM:
         raise InputError(
             f"its header says that its slices were up to {off_mm:.1f} mm out of step when it was "

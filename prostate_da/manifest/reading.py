@@ -298,13 +298,12 @@ def _with_one_spelling(exams: list[ExamRecord]) -> list[ExamRecord]:
         replace(
             exam,
             scanner=scanners.setdefault(scanner_key(exam.scanner), exam.scanner),
-            patient=patients.setdefault(_patient_key(exam), exam.patient),
+            patient=patients.setdefault(_patient_key(exam.patient), exam.patient),
         )
         for exam in exams
     ]
 
 
-def _patient_key(exam: ExamRecord) -> str:
+def _patient_key(patient: str) -> str:
     """A spreadsheet drops a number's leading zeros, maybe in just one of two merged lists."""
-    is_number = exam.patient.isdecimal() and exam.patient != exam.case
-    return (exam.patient.lstrip("0") or "0") if is_number else name_key(exam.patient)
+    return patient.lstrip("0") if patient.isdecimal() else name_key(patient)

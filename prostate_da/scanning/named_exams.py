@@ -68,9 +68,9 @@ def unused_images(
 def _dicom_homes(exams: list[FoundExam]) -> set[Path]:
     """The folders in which an image file is a converted copy of a DICOM series."""
     t2_paths = (exam.sources["t2"].path for exam in exams if "t2" in exam.sources)
-    series = [path for path in t2_paths if path.is_dir()]
-    exams_below = Counter(above for path in series for above in path.parents)
-    return {path.parent for path in series} | {f for f, count in exams_below.items() if count == 1}
+    homes = Counter(path.parent for path in t2_paths if path.is_dir())
+    of_one_exam = (home for home, exams in homes.items() if exams == 1)
+    return {*homes, *(home.parent for home in of_one_exam if home.name.lower() == "dicom")}
 
 
 def _one_t2_an_exam(named: NamedFiles) -> list[NamedFile]:

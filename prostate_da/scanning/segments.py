@@ -47,13 +47,13 @@ def read_segments(path: Path) -> Segmentation:
     with reading(path, "DICOM"):
         for item in header.get("SegmentSequence") or header.get("StructureSetROISequence") or []:
             label = str(item.get("SegmentLabel") or item.get("ROIName") or "").strip()
-            kind = segment_kind(label)
+            kind, shown = segment_kind(label), repr(without_identity(label, header))
             made_by = item.get("SegmentAlgorithmType") or item.get("ROIGenerationAlgorithm")
             # A program's candidates, such as those that `export` writes, are not the truth.
             if kind == "lesions" and made_by == "AUTOMATIC":
-                unused.append(f"{label!r} (found by a program)")
+                unused.append(f"{shown} (found by a program)")
             elif kind is None:
-                unused.append(repr(without_identity(label, header)))
+                unused.append(shown)
             else:
                 number = item.get("SegmentNumber") or item.get("ROINumber")
                 labels[kind].append(label if "+" not in label else str(number))

@@ -10,7 +10,6 @@ from prostate_da.adaptation.fitting import adapt
 from prostate_da.adaptation.settings import FitSettings
 from prostate_da.errors import Finding
 from prostate_da.exams.hashes import HashedRecord
-from prostate_da.features.images import WorkingImages
 from prostate_da.features.recipe import FeaturePlan
 from prostate_da.files import require_writable
 from prostate_da.manifest.checks import repeated_exams
@@ -130,8 +129,7 @@ def _intensities(exams: Sequence[StoredExam], scheduler: str | None) -> list[Int
 
 
 def _exam_intensities(exam: StoredExam) -> Intensities:
-    prepared = exam.prepared()  # With any fade left in, as that may be the scanner's shading.
-    return Intensities.of(WorkingImages(prepared.plane, prepared.images))
+    return Intensities.of(exam.prepared().acquired_images())  # A fade may be the scanner's shading.
 
 
 def store_study(

@@ -114,10 +114,10 @@ def test_a_merged_cell_holds_for_each_of_its_rows_and_hidden_rows_are_told(tmp_p
 
 
 def test_a_patient_whose_number_lost_its_leading_zeros_is_one_patient(tmp_path):
-    rows = "a,3T,00123", "b,1.5T,123", "01,3T,", "1,3T,"
+    rows = "a,3T,00123", "b,1.5T,123", "0123,3T,", "1230,3T,"
     (tmp_path / "m.csv").write_text("\n".join(["case,scanner,patient", *rows]))
     patients = [exam.patient for exam in read_manifest(tmp_path / "m.csv").exams]
-    assert patients == ["00123", "00123", "01", "1"]
+    assert patients == ["00123", "00123", "00123", "1230"]
 
 
 def test_a_patient_cell_that_names_nobody_joins_no_exams(tmp_path):

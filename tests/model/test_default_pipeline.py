@@ -8,7 +8,7 @@ import pytest
 
 import prostate_da
 from pipelines import accuracy, methods, prostate
-from pipelines.protocol_changes import altered, noisy
+from pipelines.protocol_changes import altered, noisy, shaded
 from pipelines.recipes import PAPER
 from prostate_da.config import load_settings
 from prostate_da.imaging.source import Source
@@ -82,6 +82,21 @@ def test_odd_exams_are_named_and_usual_ones_are_not(manifest, result, tmp_path):
     assert set(named) == {record.case for record in odd.values()}
     for cause, record in odd.items():
         assert cause in named[record.case]
+
+
+def test_a_shaded_source_is_flattened_for_training(manifest, tmp_path):
+    rows = read_manifest(manifest)
+    source = altered(rows.of_scanner("1.5T")[:3], [(shaded, ["t2"])], tmp_path)
+    settings = load_settings(QUICK | {"sequences": ["t2", "adc"], "classifier": "logistic"})
+    pair = methods.experiment_on(source, rows.of_scanner("3T")[:2], tmp_path)
+    fit = pair._stored_study(settings).fit(settings)
+    assert any("in the source, the T2 is shaded" in each.message for each in fit.findings)
+    domains = fit.adapted.domains
+    t2, posterior = (
+        domains.training.table[:, domains.names.index(name)]
+        for name in ("t2.value", "gland.posterior")
+    )
+    assert abs(np.corrcoef(t2, posterior)[0, 1]) < 0.4
 
 
 def test_columns_swapped_in_every_target_exam_are_told(manifest, result, tmp_path):

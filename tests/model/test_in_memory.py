@@ -23,12 +23,13 @@ def exam(tmp_path_factory):
 
 
 @pytest.mark.parametrize("read", [None, nib.load, sitk.ReadImage])
-def test_paths_and_images_in_memory_give_the_map_of_the_command(exam, read):
+def test_paths_and_images_in_memory_give_the_map_of_the_command(exam, read, capfd):
     paths, times_s, expected = exam
     given = {name: read(path) for name, path in paths.items()} if read else paths
     image = prostate_da.load_model(str(MODEL)).predict(**given, dce_times_s=read and times_s)
     np.testing.assert_allclose(image.get_fdata(), expected, atol=5e-3)
     np.testing.assert_allclose(image.affine, nib.load(paths["t2"]).affine, atol=1e-4)
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize(

@@ -242,3 +242,10 @@ def read_saved(cohort, table):
     record = next(each for each in read_manifest(cohort.manifest).exams if each.case == FIRST)
     record = replace(record, features=Source(cohort.folder / "table.parquet"))
     return read_feature_file(record, (), [])[2]
+
+
+def test_a_box_that_lacks_a_slice_of_the_gland_is_not_taken_for_a_reversed_one(cohort):
+    mask = cohort.image(FIRST, "mask") > 0
+    voxels = np.argwhere(np.ones(mask.shape)[..., : np.argwhere(mask)[:, 2].max()])
+    table = pd.DataFrame(voxels, columns=["i", "j", "k"]).assign(height=voxels[:, 2] + 1)
+    assert len(read_saved(cohort, table)) == mask[tuple(voxels.T)].sum() < mask.sum()
