@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from prostate_da.features.corrections import log_signal_model, shading_terms
 from prostate_da.features.polarity import gland_brightness
 from prostate_da.imaging.geometry import nonzero_box
 
@@ -12,6 +13,7 @@ from prostate_da.imaging.geometry import nonzero_box
 Profile = dict[str, tuple[float, float]]
 ADC_LEVEL = "adc level"
 DWI_BRIGHTNESS = "dwi brightness of the gland"
+_SHADING_STEP = 7
 
 
 def image_profile(images: dict[str, np.ndarray], mask: np.ndarray) -> Profile:
@@ -30,6 +32,10 @@ def image_profile(images: dict[str, np.ndarray], mask: np.ndarray) -> Profile:
         profile[f"{sequence} noise"] = (float(np.log(noise + 0.001)), 0.15)
     if "dwi" in images:
         profile[DWI_BRIGHTNESS] = (gland_brightness(images["dwi"], mask), 0.2)
+    if "t2" in images:  # An endorectal coil brightens the back of the gland.
+        some = {name: each[::_SHADING_STEP] for name, each in values.items()}
+        terms = [term[mask][::_SHADING_STEP] for term in shading_terms(mask)]
+        profile["t2 shading"] = (float(log_signal_model(some, terms, "t2")[0]), 0.06)
     for first, second in combinations(values, 2):
         varies = values[first].std() > 0 and values[second].std() > 0
         pearson = np.corrcoef(values[first], values[second])[0, 1] if varies else 0.0

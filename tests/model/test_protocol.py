@@ -10,6 +10,7 @@ from prostate_da.features.corrections import Correction, corrected
 from prostate_da.features.profile import image_profile
 from prostate_da.features.recipe import FeaturePlan, FeatureRecipe
 from prostate_da.manifest.reading import read_manifest
+from prostate_da.model.drift import drift_of, usual_profile
 from prostate_da.model.intensities import Intensities
 from prostate_da.model.prior_inputs import inversion_findings
 from prostate_da.model.protocol import find_corrections, source_corrections
@@ -42,6 +43,14 @@ def is_inverted(images):
 def test_sound_exams_need_no_correction_together_or_alone(exams, source):
     target = [Intensities.of(working(exam)) for exam in exams[1::2]]
     assert [find_corrections(source, part) for part in (target, *zip(target))] == [()] * 5
+
+
+def test_one_shaded_exam_among_sound_ones_drifts(exams):
+    every = [working(exams[1], changes.shaded, ["t2", "dwi"]), *map(working, exams[1:5])]
+    shaded, *sound = (image_profile(each.resampled, each.plane.mask) for each in every)
+    drift = drift_of(shaded, usual_profile(sound))
+    assert drift.flagged
+    assert drift.reason.startswith("t2 shading")
 
 
 def test_a_shaded_source_is_flattened_and_a_sound_one_left_alone(exams, source):
