@@ -54,7 +54,7 @@ def source_corrections(source: Exams) -> tuple[Correction, ...]:
     return tuple(
         Correction(name, "shading", tuple(((1 - OWN_SHARE_OF_SHADING) * field).tolist()))
         for name, field in fields.items()
-        if tilts["t2"] > CLEAR_SHADING and tilts[name] > LEAST_SHADING
+        if tilts["t2"] > CLEAR_SHADING and (name == "dwi" or tilts[name] > LEAST_SHADING)
     )
 
 
@@ -89,12 +89,16 @@ def _noise(source: Exams, target: Exams) -> Iterator[Correction]:
 
 def _shading(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Correction]:
     """A coil that shades the T2 shades the others too."""
-    coil_changed = False
+    # In one or two patients, a large cancer can tilt a high-b image as much.
+    coil_changed, has_several = False, len(target) > 2
     for name in (name for name in sequences if name not in _NEVER_SHADED):
         usual, found, beyond_chance = _compared(source, target, partial(_signal_model, name))
-        is_shaded = (np.abs(found) - np.abs(usual) > LEAST_SHADING) & (beyond_chance | coil_changed)
-        # In one or two patients, a large cancer can tilt a high-b image as much.
-        if is_shaded[:2].any() and (name == "t2" or coil_changed or len(target) > 2):
+        # A source of mixed coils varies so much that nothing is beyond chance.
+        is_clear = (np.abs(found) > CLEAR_SHADING) & (name == "t2" and has_several)
+        is_sure = beyond_chance | coil_changed | is_clear
+        is_tilted = ((np.abs(found) - np.abs(usual) > LEAST_SHADING) & is_sure)[:2].any()
+        follows_t2 = coil_changed and name == "dwi" and has_several
+        if follows_t2 or (is_tilted and (name == "t2" or coil_changed or has_several)):
             coil_changed |= name == "t2"
             field = (1 - OWN_SHARE_OF_SHADING) * found - usual
             yield Correction(name, "shading", tuple(field[:4].tolist()))

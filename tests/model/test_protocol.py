@@ -1,5 +1,7 @@
 """Changes made to real exams are found with no labels, and sound exams are left alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -43,6 +45,16 @@ def is_inverted(images):
 def test_sound_exams_need_no_correction_together_or_alone(exams, source):
     target = [Intensities.of(working(exam)) for exam in exams[1::2]]
     assert [find_corrections(source, part) for part in (target, *zip(target))] == [()] * 5
+
+
+def test_a_shaded_target_is_flattened_though_part_of_the_source_is_shaded(source):
+    def tilted(exam, slope):
+        gain = np.exp(slope * exam.shading_terms[0])
+        return replace(exam, values=exam.values | {"t2": exam.values["t2"] * gain})
+
+    mixed = [*source[:3], *(tilted(exam, 0.6) for exam in source[3:])]
+    found = find_corrections(mixed, [tilted(exam, 0.35) for exam in source[1:4]])
+    assert [(each.sequence, each.kind) for each in found] == [("t2", "shading"), ("dwi", "shading")]
 
 
 def test_one_shaded_exam_among_sound_ones_drifts(exams):
