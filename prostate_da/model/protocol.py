@@ -91,13 +91,14 @@ def _shading(source: Exams, target: Exams, sequences: list[str]) -> Iterator[Cor
     """A coil that shades the T2 shades the others too."""
     # In one or two patients, a large cancer can tilt a high-b image as much.
     coil_changed, has_several = False, len(target) > 2
+    # A source of mixed coils varies so much that nothing is beyond chance.
+    is_mixed = np.ptp([_signal_model("t2", exam)[0] for exam in source]) > CLEAR_SHADING
     for name in (name for name in sequences if name not in _NEVER_SHADED):
         usual, found, beyond_chance = _compared(source, target, partial(_signal_model, name))
-        # A source of mixed coils varies so much that nothing is beyond chance.
-        is_clear = (np.abs(found) > CLEAR_SHADING) & (name == "t2" and has_several)
+        is_clear = (np.abs(found) > CLEAR_SHADING) & (name == "t2" and has_several and is_mixed)
         is_sure = beyond_chance | coil_changed | is_clear
         is_tilted = ((np.abs(found) - np.abs(usual) > LEAST_SHADING) & is_sure)[:2].any()
-        follows_t2 = coil_changed and name == "dwi" and has_several
+        follows_t2 = coil_changed and name == "dwi" and has_several and found[0] > LEAST_SHADING
         if follows_t2 or (is_tilted and (name == "t2" or coil_changed or has_several)):
             coil_changed |= name == "t2"
             field = (1 - OWN_SHARE_OF_SHADING) * found - usual

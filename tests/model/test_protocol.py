@@ -54,7 +54,7 @@ def test_a_shaded_target_is_flattened_though_part_of_the_source_is_shaded(source
 
     mixed = [*source[:3], *(tilted(exam, 0.6) for exam in source[3:])]
     found = find_corrections(mixed, [tilted(exam, 0.35) for exam in source[1:4]])
-    assert [(each.sequence, each.kind) for each in found] == [("t2", "shading"), ("dwi", "shading")]
+    assert [(each.sequence, each.kind) for each in found] == [("t2", "shading")]
 
 
 def test_one_shaded_exam_among_sound_ones_drifts(exams):
