@@ -1,6 +1,6 @@
 """Which features a study computes, and their names."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from prostate_da.features.corrections import Correction
 
@@ -24,14 +24,14 @@ class FeaturePlan:
 
     With no `sequences`, features are read from the `features` column: all, if `names` is empty.
     `corrections` are for the images of a target scanner. `source_corrections` serve only in
-    training, so no model file has them.
+    training, so no model file has them, and plans that differ in them give the same features.
     """
 
     sequences: tuple[str, ...]
     recipe: FeatureRecipe
     names: tuple[str, ...]
     corrections: tuple[Correction, ...] = ()
-    source_corrections: tuple[Correction, ...] = ()
+    source_corrections: tuple[Correction, ...] = field(default=(), compare=False)
 
     def for_source(self) -> FeaturePlan:
         """What the target lacks, the source must do without."""

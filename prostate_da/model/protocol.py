@@ -27,7 +27,7 @@ PATIENTS = 12  # From each side. More would hardly move a median.
 CHANCE_SES, ONE_PATIENT_SES = 2.0, 3.0
 # The least changes that are acted on. The scaling of features takes care of smaller ones.
 LEAST_SHADING = 0.15  # In log signal, for each SD of the gland's extent.
-CLEAR_SHADING = 0.3  # The bright peripheral zone tilts a scanner's T2s by up to 0.2.
+CLEAR_SHADING = 0.3  # The bright peripheral zone alone tilts real T2s by up to 0.25.
 LEAST_LOG_ADC_RATIO = 0.25
 LEAST_B_VALUE = 750.0  # Small groups of real patients, drawn by chance, differ by nearly this.
 LEAST_POLARITY = 0.2

@@ -9,7 +9,8 @@ from prostate_da.store import cache, tables
 from prostate_da.store.study import StoredStudy
 from tests.workflow.cohorts import SMALL, SOURCE_CASES, TARGET_CASES, told
 
-SETTINGS = SMALL | {"sequences": ["t2", "adc"]}
+# The T2s of these 3T exams are shaded, and a corrected sequence's features are computed again.
+SETTINGS = SMALL | {"sequences": ["adc"]}
 ODD_NAME = "=<b>C</b>"
 
 
