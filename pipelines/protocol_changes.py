@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from prostate_da.exams.exam import Anatomy
 from prostate_da.exams.loading import load_exam
+from prostate_da.features.corrections import shading_terms
 from prostate_da.imaging.nifti import write_nifti
 from prostate_da.imaging.source import Source
 from prostate_da.imaging.volume import Volume
@@ -86,8 +87,7 @@ def shaded(each: Acquired) -> np.ndarray:
 
 def faded(each: Acquired) -> np.ndarray:
     """As beside a hip implant, on either side."""
-    gland = np.nonzero(each.anatomy.mask)[2]
-    aside = (np.arange(each.image.shape[2]) - gland.mean()) / gland.std()
+    aside = shading_terms(each.anatomy.mask)[1]
     return each.image * np.interp(each.rng.choice([-1, 1]) * aside, [-1.5, 0.5], [FADED_GAIN, 1])
 
 

@@ -41,10 +41,10 @@ def exam_record(
         remedy = f"Name images {', '.join(SEQUENCES)} or image_<name>, and the gland mask."
         raise InputError(f"there is no argument {listed(unknown)}", remedy)
     given = {column: image for column, image in images.items() if image is not None}
-    for (column, (_, name)), values in zip(_SIDECARS.items(), (b_values, dce_times_s), strict=True):
+    for column, values in ("dwi", b_values), ("dce", dce_times_s):
         if values is not None and isinstance(given.get(column), str | os.PathLike):
-            remedy = "Put a file's own in its sidecar."
-            raise InputError(f"{name} is for a {column.upper()} in memory", remedy)
+            message = f"{_SIDECARS[column][1]} is for a {column.upper()} in memory"
+            raise InputError(message, "Put a file's own in its sidecar.")
     with TemporaryDirectory(prefix=_FOLDER_PREFIX) as folder:
         sources = {column: _source(image, Path(folder, column)) for column, image in given.items()}
         if b_values is not None:

@@ -188,7 +188,7 @@ def _check_geometry_was_kept(standard: Grid, stored: Grid, findings: list[Findin
             "Check its axes: SimpleITK's arrays have them in the reverse order of nibabel's.",
         )
     if np.array_equal(np.abs(stored.affine), np.eye(4)):
-        message = "the T2 has 1 mm voxels at the origin, as an array has that lost its geometry"
+        message = "the T2 has 1 mm voxels at the origin, like an array that has lost its geometry"
         remedy = "Give every image its true voxel sizes, as the map depends on them."
         findings.append(Finding("warning", message, remedy))
 

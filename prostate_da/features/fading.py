@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 from scipy import ndimage
@@ -65,7 +64,7 @@ def find_fade(images: dict[str, np.ndarray], plane: WorkingPlane) -> Fade | None
 def _slopes(design: np.ndarray, log_dwi_and_adc: np.ndarray) -> tuple[float, float]:
     """Towards the left: the part of the log signal's that no b-value explains, and the whole."""
     slope, adc_slope = np.linalg.lstsq(design, log_dwi_and_adc)[0][1].tolist()
-    return slope - median([0, slope, -HIGHEST_B * adc_slope]), slope
+    return slope - float(np.median([0, slope, -HIGHEST_B * adc_slope])), slope
 
 
 def _in_plane_mean(values: np.ndarray, measured: np.ndarray, plane: WorkingPlane) -> np.ndarray:
